@@ -1,0 +1,1 @@
+"""tf.data's batching, on NumPy."""

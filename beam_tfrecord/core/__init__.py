@@ -1,0 +1,1 @@
+"""What every format shares: buffers, blocks, byte ranges, errors and files."""

@@ -1,0 +1,1 @@
+"""Schemas, and coders between Examples and rows or Arrow tables."""

@@ -1,0 +1,1 @@
+"""Hadoop's SequenceFile format, its codecs and its Writables."""

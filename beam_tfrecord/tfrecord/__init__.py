@@ -1,0 +1,1 @@
+"""The TFRecord format: framing, compression and splitting."""

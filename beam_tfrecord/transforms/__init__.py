@@ -1,0 +1,1 @@
+"""The Beam transforms. No other layer imports Beam's model."""

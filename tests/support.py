@@ -1,0 +1,25 @@
+"""What tests of every layer share."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+CORPUS = Path(__file__).parent.parent.parent / "shared" / "corpus"
+RUNNERS = ["FnApiRunner", "BundleBasedDirectRunner"]
+
+needs_corpus = pytest.mark.skipif(not CORPUS.is_dir(), reason="the reference corpus is absent")
+
+
+def corpus_json(name, default=()):
+    """A JSON file of the corpus, or `default`, which parametrizes no test, without the corpus."""
+    path = CORPUS / name
+    return json.loads(path.read_text()) if path.exists() else default
+
+
+def pipeline(runner="FnApiRunner", *flags):
+    """A pipeline on a named runner, since Beam's default tries to download one."""
+    import apache_beam as beam
+    from apache_beam.options.pipeline_options import PipelineOptions
+
+    return beam.Pipeline(runner, options=PipelineOptions(list(flags)))
