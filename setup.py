@@ -25,6 +25,7 @@ setup(
     package_data={"": ["py.typed", "*.pxd", "*.yaml"]},
     install_requires=[
         "apache-beam>=2.69",
+        "backports.zstd>=1; python_version < '3.14'",
         "cramjam>=2.9",
         "crc32c>=2.7",
         "isal>=1.7",

@@ -51,7 +51,7 @@ class Spans:
         return iter(self.tolist())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return spans_of, (self.tolist(),)
+        return spans_between, (bytes(self.joined()), bytes(self.offsets()))
 
     def tolist(self) -> list[bytes]:
         return [_to_bytes(span_at(self, index)) for index in range(self.count)]
@@ -70,20 +70,36 @@ class Spans:
             add_span(taken, span.data, span.size)
         return taken
 
-    def to_arrow(self) -> Any:
-        """A `large_binary` array that holds a copy."""
-        import pyarrow as pa
-
-        values: Buffer = Buffer(self.nbytes)
+    def offsets(self) -> Buffer:
+        """The n + 1 native int64 at which the spans start and end in `joined()`."""
         offsets: Buffer = Buffer(8 * (self.count + 1))
         ends: cython.p_longlong = cython.cast(cython.p_longlong, claim(offsets, 8 * self.count + 8))
         ends[0] = 0
-        index: cython.Py_ssize_t
+        for index in range(self.count):
+            ends[index + 1] = ends[index] + span_at(self, index).size
+        return offsets
+
+    def joined(self) -> memoryview:
+        """All the bytes in one run. Spans that already adjoin in their `data` are not copied."""
+        start: cython.Py_ssize_t = span_at(self, 0).data - self.base if self.count else 0
+        end: cython.Py_ssize_t = start
+        adjoin: cython.bint = self.base_size > 0
+        for index in range(self.count):
+            adjoin = adjoin and span_at(self, index).data - self.base == end
+            end += span_at(self, index).size
+        if adjoin:
+            return memoryview(self.owner).cast("B")[start:end]
+        values: Buffer = Buffer(self.nbytes)
         for index in range(self.count):
             span: Span = span_at(self, index)
             memcpy(claim(values, span.size), span.data, span.size)
-            ends[index + 1] = values.size
-        buffers = [None, pa.py_buffer(offsets), pa.py_buffer(values)]
+        return memoryview(values)
+
+    def to_arrow(self) -> Any:
+        """A `large_binary` array."""
+        import pyarrow as pa
+
+        buffers = [None, pa.py_buffer(self.offsets()), pa.py_buffer(self.joined())]
         return pa.Array.from_buffers(pa.large_binary(), self.count, buffers)
 
 

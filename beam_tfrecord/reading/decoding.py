@@ -1,0 +1,91 @@
+"""Decodes a block's records, and names the file and offset of any that the coder rejects."""
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from beam_tfrecord.core._spans import Spans
+from beam_tfrecord.core.blocks import Block
+from beam_tfrecord.core.errors import Damage, OnDamage
+from beam_tfrecord.example.errors import ExampleError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from beam_tfrecord.example.coder import ProtoCoder
+
+T = TypeVar("T")
+
+
+def decode_values(coder: Any, block: Block, on_damage: OnDamage | None = None) -> list[Any]:
+    """One value for each record, from any object with a `decode` method."""
+    if hasattr(coder, "decode_rows"):
+        return [row for rows in _decode_runs(coder.decode_rows, block, on_damage) for row in rows]
+    values = []
+    for index, record in enumerate(block.records):
+        try:
+            values.append(coder.decode(record))
+        except Exception as error:
+            offset, length = block.extent(index)
+            if on_damage is None:
+                error.add_note(f"while decoding {_place(block, index)}")
+                raise
+            cause = f"{type(error).__name__}: {error}"
+            on_damage(Damage(block.path, offset, length, cause, record))
+    return values
+
+
+def decode_table(
+    coder: "ProtoCoder", block: Block, on_damage: OnDamage | None = None
+) -> "pa.Table":
+    import pyarrow as pa
+
+    batches = list(_decode_runs(coder.decode_batch, block, on_damage))
+    return pa.Table.from_batches(batches or [coder.decode_batch([])])
+
+
+def _decode_runs(
+    decode: Callable[[Spans], T], block: Block, on_damage: OnDamage | None
+) -> Iterator[T]:
+    """Decodes the whole block at once, or else the runs between its rejected records."""
+
+    def attempt(start: int, stop: int) -> T:
+        whole = stop - start == len(block)
+        return decode(block.records if whole else block.records.take(range(start, stop)))
+
+    def reject(index: int, error: ExampleError) -> None:
+        if on_damage is None:
+            raise ExampleError(f"{_place(block, index)}: {error.cause}") from None
+        on_damage(Damage(block.path, *block.extent(index), error.cause, block.records[index]))
+
+    return around_rejects(attempt, reject, 0, len(block))
+
+
+def _place(block: Block, index: int) -> str:
+    offset, length = block.extent(index)
+    if (offset, length) == (block.offset, block.length) and len(block) > 1:
+        return f"{block.path}, record {index} of the block at byte {offset}"
+    return f"{block.path}, byte {offset}"
+
+
+def around_rejects(
+    attempt: Callable[[int, int], T],
+    reject: Callable[[int, ExampleError], None],
+    start: int,
+    stop: int,
+) -> Iterator[T]:
+    """Applies `attempt` to runs that cover `[start, stop)`, leaving out the items that fail."""
+    if start == stop:
+        return
+    try:
+        yield attempt(start, stop)
+        return
+    except ExampleError as error:
+        if error.index is None:
+            raise
+        bad, failure = start + error.index, error
+    yield from around_rejects(attempt, reject, start, bad)
+    reject(bad, failure)
+    # Halving keeps the cost near linear where many items fail.
+    middle = (bad + 1 + stop) // 2
+    yield from around_rejects(attempt, reject, bad + 1, middle)
+    yield from around_rejects(attempt, reject, middle, stop)

@@ -1,0 +1,1 @@
+"""What a sink does apart from Beam: packing, dealing, naming and committing shards."""

@@ -1,0 +1,144 @@
+"""Replaces the earlier output with this run's shards, in three steps that can each be repeated.
+
+`plan` changes no final name, `remove_earlier` only deletes, and `publish` only renames. So a
+failure leaves the earlier output whole, or shards missing, and never a mix of two runs.
+"""
+
+import glob
+from collections.abc import Iterable, Mapping
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import groupby
+
+from beam_tfrecord.core.errors import CorruptFileError
+from beam_tfrecord.core.ranges import ByteRange
+from beam_tfrecord.reading.blocks import BlockReader
+from beam_tfrecord.sharding.names import Naming, Target
+from beam_tfrecord.sharding.shards import ShardSeries, ShardSpec, TempFile
+from beam_tfrecord.sharding.storage import storage_for
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What one bundle has to say about the write, apart from its files."""
+
+    rejected: int = 0
+    first_cause: str = ""
+    schemas: tuple[object, ...] = ()
+
+
+@dataclass(frozen=True)
+class Policy:
+    num_shards: int | Mapping[str, int] = 0
+    skip_if_empty: bool = False
+    by_destination: bool = False  # Or by window: then only targets that get records exist.
+    threshold: float = 1.0
+
+    def shards_for(self, destination: str) -> int:
+        """0 leaves the count open."""
+        if isinstance(self.num_shards, int):
+            return self.num_shards
+        return self.num_shards.get(destination, 1)
+
+
+@dataclass(frozen=True)
+class Plan:
+    folder: str
+    moves: list[tuple[TempFile, str]]
+    earlier: list[str]
+
+
+def plan(
+    results: Iterable[TempFile | Tally],
+    folder: str,
+    naming: Naming,
+    spec: ShardSpec,
+    policy: Policy,
+) -> Plan:
+    """Gives each shard its final name, or refuses the write."""
+    results = list(results)
+    files = sorted(result for result in results if isinstance(result, TempFile))
+    by_target = {target: list(same) for target, same in groupby(files, lambda file: file.target)}
+    try:
+        _check_tallies([result for result in results if isinstance(result, Tally)], files, policy)
+        if not files and not policy.skip_if_empty and not policy.by_destination:
+            _check_nothing_is_lost(naming)
+            by_target[Target()] = []
+        moves, earlier = [], []
+        for target, shards in by_target.items():
+            least = 0 if policy.skip_if_empty else policy.shards_for(target.destination) or 1
+            for group in range(len(shards), least):
+                shards += ShardSeries(spec, folder, target, group).close()
+            names = [naming.name(target, index, len(shards)) for index in range(len(shards))]
+            moves += zip(shards, names, strict=True)
+            earlier += _earlier_output(naming, target, names)
+    except ValueError:
+        storage_for(folder).delete_folder(folder)
+        raise
+    return Plan(folder, moves, earlier)
+
+
+def remove_earlier(plan: Plan) -> Plan:
+    # Once renaming has begun, a file at a final name is this run's.
+    if plan.earlier and len(_waiting(plan)) == len(plan.moves):
+        storage_for(plan.folder).delete(plan.earlier)
+    return plan
+
+
+def publish(plan: Plan) -> list[str]:
+    storage, waiting = storage_for(plan.folder), _waiting(plan)
+    for file, final in plan.moves:
+        # A shard that no longer waits must be the work of an earlier attempt at this step.
+        if file.path not in waiting and storage.match(glob.escape(final)) != {final: file.size}:
+            raise OSError(f"{file.path}, the shard for {final}, is missing or has another size")
+    storage.rename({file.path: final for file, final in plan.moves if file.path in waiting})
+    storage.delete_folder(plan.folder)
+    return [final for _, final in plan.moves]
+
+
+def _waiting(plan: Plan) -> set[str]:
+    present = storage_for(plan.folder).match(glob.escape(plan.folder) + "/*")
+    return {file.path for file, _ in plan.moves if present.get(file.path) == file.size}
+
+
+def _check_tallies(tallies: list[Tally], files: list[TempFile], policy: Policy) -> None:
+    rejected = sum(tally.rejected for tally in tallies)
+    total = rejected + sum(file.records for file in files)
+    if rejected and (rejected == total or rejected / total > policy.threshold):
+        cause = next(tally.first_cause for tally in tallies if tally.rejected)
+        raise ValueError(
+            f"{rejected} of {total} rows were rejected, so nothing is written. One cause: {cause}"
+        )
+    schemas = [schema for tally in tallies for schema in tally.schemas]
+    for schema in schemas:
+        if schema != schemas[0]:
+            raise ValueError(
+                "The tables differ in their schemas, so nothing is written. "
+                f"Pass schema= to convert them all to one.\nOne: {schemas[0]}\nAnother: {schema}"
+            )
+
+
+def _check_nothing_is_lost(naming: Naming) -> None:
+    for path in _earlier_output(naming, Target(), []):
+        try:
+            with closing(BlockReader().read(path, ByteRange(), None)) as blocks:
+                holds_records = any(blocks)
+        except CorruptFileError:
+            holds_records = True
+        if holds_records:
+            raise ValueError(
+                f"This write has no records, and would replace {path}, which holds some. "
+                "Delete the earlier output, or pass skip_if_empty=True to keep it"
+            )
+
+
+def _earlier_output(naming: Naming, target: Target, names: list[str]) -> list[str]:
+    present = storage_for(naming.prefix).match(naming.glob(target))
+    wide = naming.first_unrecognised_index()
+    if wide is not None and (stale := naming.name(target, max(wide, len(names)), 0)) in present:
+        raise ValueError(
+            f"{stale} would be left beside the new shards, as its index is wider than the "
+            "template. Delete the earlier output, and widen shard_name_template"
+        )
+    replaced = set(names)
+    return sorted(p for p in present if p in replaced or naming.is_earlier_output(target, p))

@@ -1,0 +1,252 @@
+"""Transforms that read and write TFRecord files.
+
+The arguments before `*` are those of `apache_beam.io.tfrecordio`.
+"""
+
+import copy
+from collections.abc import Sequence
+from functools import partial
+from itertools import chain, islice
+from typing import Any, BinaryIO, Unpack
+
+import apache_beam as beam
+import pyarrow as pa
+from apache_beam.coders import BytesCoder
+
+import beam_tfrecord.transforms.arrow  # noqa: F401
+from beam_tfrecord.core.blocks import Block
+from beam_tfrecord.core.errors import OnDamage
+from beam_tfrecord.core.ranges import ByteRange
+from beam_tfrecord.example.coder import ProtoCoder, coder_for
+from beam_tfrecord.example.schema import as_schema
+from beam_tfrecord.reading.blocks import BlockReader
+from beam_tfrecord.reading.decoding import decode_table, decode_values
+from beam_tfrecord.reading.inference import infer_from_blocks
+from beam_tfrecord.tfrecord._frames import Framer, append_frame
+from beam_tfrecord.tfrecord.options import AnyOptions, TFRecordOptions, settle
+from beam_tfrecord.tfrecord.writer import FrameWriter
+from beam_tfrecord.transforms.common import is_known, once, value_of
+from beam_tfrecord.transforms.packing import Pack, PackElements, Packing, PackTables
+from beam_tfrecord.transforms.sink import ShardCounts, Write, WriteOptions
+from beam_tfrecord.transforms.source import Decode, FileSet, Read, ReadOptions
+
+_BYTES = BytesCoder()
+_SAMPLE_FILES = 16
+_SAMPLE_BLOCKS = 32
+
+
+class ReadFromTFRecord(Read):
+    """Emits `coder.decode(record)` for each record, or `(path, value)` with `with_filename`.
+
+    Plain files and gzip files written by this package are split between workers. With "auto",
+    the content decides the compression. Damage raises `CorruptFileError`.
+    """
+
+    def __init__(
+        self,
+        file_pattern: Any,
+        coder: Any = _BYTES,
+        compression_type: AnyOptions = "auto",
+        validate: bool = True,
+        *,
+        with_filename: bool = False,
+        **options: Unpack[ReadOptions],
+    ) -> None:
+        files = FileSet(file_pattern, validate)
+        super().__init__(
+            files,
+            "tfrecord",
+            compression_type,
+            *_as_values(coder),
+            with_filename=with_filename,
+            **options,
+        )
+
+
+class ReadAllFromTFRecord(Read):
+    """`ReadFromTFRecord` for a PCollection of patterns, which may match nothing."""
+
+    def __init__(
+        self,
+        coder: Any = _BYTES,
+        compression_type: AnyOptions = "auto",
+        with_filename: bool = False,
+        **options: Unpack[ReadOptions],
+    ) -> None:
+        super().__init__(
+            None,
+            "tfrecord",
+            compression_type,
+            *_as_values(coder),
+            with_filename=with_filename,
+            **options,
+        )
+
+
+class ReadFromTFRecordBatched(Read):
+    """Emits Examples as `pyarrow.Table`s, each from about 1 MiB of records.
+
+    With no schema it infers one from a sample, and a record that does not fit is an error.
+    """
+
+    def __init__(
+        self,
+        file_pattern: Any,
+        schema: Any = None,
+        *,
+        columns: Sequence[str] | None = None,
+        compression_type: AnyOptions = "auto",
+        validate: bool = True,
+        with_filename: bool = False,
+        **options: Unpack[ReadOptions],
+    ) -> None:
+        files = FileSet(file_pattern, validate)
+        super().__init__(
+            files,
+            "tfrecord",
+            compression_type,
+            _as_table,
+            pa.Table,
+            with_filename=with_filename,
+            **options,
+        )
+        self._coder = None if schema is None else _table_coder(schema, columns)
+        self._infer = partial(_infer_coder, files, self._reader, columns)
+
+    def side_inputs(self, pipeline: beam.Pipeline) -> list[Any]:
+        if self._coder is not None:
+            return [self._coder]
+        coders = pipeline | once("InferSchema", partial(self._infer, self._dead_letters))
+        return [beam.pvalue.AsSingleton(coders)]
+
+
+class ReadAllFromTFRecordBatched(Read):
+    """`ReadFromTFRecordBatched` for a PCollection of patterns."""
+
+    def __init__(
+        self,
+        schema: Any,
+        *,
+        columns: Sequence[str] | None = None,
+        compression_type: AnyOptions = "auto",
+        with_filename: bool = False,
+        **options: Unpack[ReadOptions],
+    ) -> None:
+        decode = partial(_as_table, coder=_table_coder(schema, columns))
+        super().__init__(
+            None,
+            "tfrecord",
+            compression_type,
+            decode,
+            pa.Table,
+            with_filename=with_filename,
+            **options,
+        )
+
+
+class WriteToTFRecord(Write):
+    """Writes `coder.encode(element)` for each element, and emits the final paths.
+
+    With "auto" and no type in `options`, the suffix decides the compression. A rerun replaces
+    the earlier output of the same name.
+    """
+
+    def __init__(
+        self,
+        file_path_prefix: Any,
+        coder: Any = _BYTES,
+        file_name_suffix: Any = "",
+        num_shards: ShardCounts = 0,
+        shard_name_template: str | None = None,
+        compression_type: AnyOptions = "auto",
+        triggering_frequency: float | None = None,
+        *,
+        options: AnyOptions = None,
+        **sharding: Unpack[WriteOptions],
+    ) -> None:
+        file_format = _Format(options, compression_type, file_path_prefix, file_name_suffix)
+        super().__init__(
+            file_path_prefix,
+            file_format,
+            file_name_suffix,
+            num_shards,
+            shard_name_template,
+            triggering_frequency,
+            **sharding,
+        )
+        self._coder = coder
+
+    def pack(self, packing: Packing, *, bounded: bool) -> Pack:
+        coder = self._coder
+        is_bytes = type(coder) is BytesCoder
+        return PackElements(packing, lambda: append_frame if is_bytes else Framer(coder))
+
+
+class WriteToTFRecordBatched(WriteToTFRecord):
+    """Writes each row of `pyarrow.Table`s or `RecordBatch`es as an Example.
+
+    With no schema the tables' own serves, and the write fails if they differ. `destination` names
+    a column. The other arguments are those of `WriteToTFRecord`.
+    """
+
+    def __init__(
+        self, file_path_prefix: Any, schema: Any = None, *arguments: Any, **keywords: Any
+    ) -> None:
+        coder = None if schema is None else coder_for(schema)
+        super().__init__(file_path_prefix, coder, *arguments, **keywords)
+
+    def pack(self, packing: Packing, *, bounded: bool) -> Pack:
+        if self._coder is None and not bounded:
+            raise ValueError("unbounded input needs schema=, as its tables cannot all be compared")
+        return PackTables(packing, self._coder)
+
+
+class _Format:
+    """Settles the options when the name, which may come from ValueProviders, is known."""
+
+    def __init__(self, options: AnyOptions, compression_type: AnyOptions, *name: Any) -> None:
+        self._settle = partial(settle, copy.copy(options), copy.copy(compression_type))
+        self._name = name
+        self._shown = repr(self._options() if all(map(is_known, name)) else self._settle(""))
+
+    def open(self, file: BinaryIO) -> FrameWriter:
+        return FrameWriter(file, self._options())
+
+    def __str__(self) -> str:
+        return self._shown
+
+    def _options(self) -> TFRecordOptions:
+        return self._settle("".join(str(value_of(part)) for part in self._name))
+
+
+def _as_values(coder: Any) -> tuple[Decode, Any]:
+    """How to decode a block, and the type of the elements."""
+    if type(coder) is BytesCoder:
+        return lambda block, on_damage: block.records.tolist(), bytes
+    return partial(decode_values, coder), getattr(coder, "row_type", None) or Any
+
+
+def _as_table(block: Block, on_damage: OnDamage | None, coder: ProtoCoder) -> list[pa.Table]:
+    table = decode_table(coder, block, on_damage)
+    return [table] if table.num_rows or not table.num_columns else []
+
+
+def _table_coder(schema: Any, columns: Sequence[str] | None) -> ProtoCoder:
+    return coder_for(schema if columns is None else as_schema(schema).select(columns))
+
+
+def _infer_coder(
+    files: FileSet, reader: BlockReader, columns: Sequence[str] | None, dead_letters: bool
+) -> list[ProtoCoder | None]:
+    """Samples the first blocks of files spread over the list."""
+    paths = [file.path for file in files.match()]
+    if not paths:
+        return [None]
+    paths = paths[:: -(-len(paths) // _SAMPLE_FILES)]
+    on_damage = (lambda damage: None) if dead_letters else None  # The read itself reports it.
+    blocks = chain.from_iterable(
+        islice(reader.read(path, ByteRange(), on_damage), _SAMPLE_BLOCKS // len(paths))
+        for path in paths
+    )
+    schema = infer_from_blocks(blocks)
+    return [coder_for(schema, strict=True) if columns is None else _table_coder(schema, columns)]
