@@ -37,3 +37,12 @@ def grpc_on_loopback(monkeypatch):
         "add_insecure_port",
         lambda self, address: bind(self, address.replace("[::]", "localhost")),
     )
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    """Makes a file of a few kilobytes behave like one of many megabytes."""
+    monkeypatch.setattr("beam_tfrecord.core.blocks.BLOCK_BYTES", 500)
+    monkeypatch.setattr("beam_tfrecord.tfrecord.boundaries.LOOKAHEAD_BYTES", 1500)
+    monkeypatch.setattr("beam_tfrecord.tfrecord.boundaries._STEP_BYTES", 200)
+    monkeypatch.setattr("beam_tfrecord.tfrecord.markers._SEARCH_BYTES", 300)

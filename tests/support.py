@@ -23,3 +23,10 @@ def pipeline(runner="FnApiRunner", *flags):
     from apache_beam.options.pipeline_options import PipelineOptions
 
     return beam.Pipeline(runner, options=PipelineOptions(list(flags)))
+
+
+def counter(result, name):
+    from apache_beam.metrics.metric import MetricsFilter
+
+    query = MetricsFilter().with_namespace("beam_tfrecord").with_name(name)
+    return sum(found.committed for found in result.metrics().query(query)["counters"])

@@ -111,7 +111,7 @@ class Read(beam.PTransform):
         self._dead_letters = True
         return self
 
-    def side_inputs(self, pipeline: beam.Pipeline) -> list[Any]:
+    def decode_inputs(self, pipeline: beam.Pipeline) -> list[Any]:
         return []
 
     def expand(self, start: Any) -> Any:
@@ -128,7 +128,7 @@ class Read(beam.PTransform):
         found = files | "Spread" >> beam.Reshuffle() | "ReadBlocks" >> beam.ParDo(read)
         decode = beam.ParDo(
             _DecodeBlocks(self._decode, self._with_filename, self._dead_letters),
-            *self.side_inputs(start.pipeline),
+            *self.decode_inputs(start.pipeline),
         ).with_output_types(self._element_type)
         if not self._dead_letters:
             return found | "Decode" >> decode

@@ -113,7 +113,7 @@ class ReadFromTFRecordBatched(Read):
         self._coder = None if schema is None else _table_coder(schema, columns)
         self._infer = partial(_infer_coder, files, self._reader, columns)
 
-    def side_inputs(self, pipeline: beam.Pipeline) -> list[Any]:
+    def decode_inputs(self, pipeline: beam.Pipeline) -> list[Any]:
         if self._coder is not None:
             return [self._coder]
         coders = pipeline | once("InferSchema", partial(self._infer, self._dead_letters))

@@ -1,0 +1,110 @@
+import apache_beam as beam
+import pytest
+from apache_beam.testing import test_stream
+from apache_beam.testing.util import assert_that, equal_to
+from apache_beam.transforms import trigger
+from apache_beam.transforms.window import FixedWindows, GlobalWindows, Sessions, TimestampedValue
+
+from beam_tfrecord import WriteToTFRecord
+from tests.support import RUNNERS, pipeline
+from tests.transforms.test_sink import everything, shards
+
+MINUTES = FixedWindows(60)
+
+
+def stream():
+    return (
+        test_stream.TestStream()
+        .add_elements([TimestampedValue(b"a", 1), TimestampedValue(b"b", 2)])
+        .advance_watermark_to(61)
+        .add_elements([TimestampedValue(b"c", 70), TimestampedValue(b"late", 3)])
+        .advance_watermark_to(130)
+        .add_elements([TimestampedValue(b"later", 4)])
+        .advance_watermark_to(140)
+        .advance_watermark_to_infinity()
+    )
+
+
+def streaming():
+    return pipeline("BundleBasedDirectRunner", "--streaming")
+
+
+@pytest.mark.parametrize(
+    ("windows", "keywords"), [(MINUTES, {}), (GlobalWindows(), {"triggering_frequency": 60})]
+)
+def test_each_window_and_late_pane_has_its_own_files(tmp_path, windows, keywords):
+    with streaming() as p:
+        records = p | stream() | beam.WindowInto(windows, allowed_lateness=600)
+        records | WriteToTFRecord(tmp_path / "x", file_name_suffix=".gz", **keywords)
+    assert {name: sorted(records) for name, records in shards(tmp_path).items()} == {
+        "x-[0.0, 60.0)-00000-of-00001.gz": [b"a", b"b"],
+        "x-[0.0, 60.0)-00000-of-00001-pane-1.gz": [b"late"],
+        "x-[0.0, 60.0)-00000-of-00001-pane-2.gz": [b"later"],
+        "x-[60.0, 120.0)-00000-of-00001.gz": [b"c"],
+    }
+
+
+@pytest.mark.parametrize(
+    "keywords",
+    [{"num_shards": 3}, {"max_records_per_shard": 1}, {"shuffle": True}, {"destination": len}],
+    ids=str,
+)
+def test_early_and_late_firings_lose_nothing_in_any_mode(tmp_path, keywords):
+    eager = beam.WindowInto(
+        MINUTES,
+        trigger=trigger.AfterWatermark(early=trigger.AfterCount(1), late=trigger.AfterCount(1)),
+        accumulation_mode=trigger.AccumulationMode.DISCARDING,
+        allowed_lateness=600,
+    )
+    with streaming() as p:
+        p | stream() | eager | WriteToTFRecord(tmp_path / "x", **keywords)
+    assert everything(tmp_path) == [b"a", b"b", b"c", b"late", b"later"]
+
+
+@pytest.mark.parametrize(
+    ("windowing", "keywords", "phrase"),
+    [
+        ({"windowfn": GlobalWindows()}, {}, "triggering_frequency"),
+        ({"windowfn": MINUTES}, {"shard_name_template": "-SS"}, "must name the window"),
+        (
+            {
+                "windowfn": MINUTES,
+                "trigger": trigger.Repeatedly(trigger.AfterCount(1)),
+                "accumulation_mode": trigger.AccumulationMode.ACCUMULATING,
+            },
+            {},
+            "accumulating",
+        ),
+    ],
+)
+def test_streams_that_would_lose_or_double_records_are_refused(windowing, keywords, phrase):
+    records = streaming() | stream() | beam.WindowInto(**windowing)
+    with pytest.raises(ValueError, match=phrase):
+        records | WriteToTFRecord("x", **keywords)
+
+
+@pytest.mark.parametrize("runner", RUNNERS)
+@pytest.mark.parametrize(
+    ("windows", "template", "expected"),
+    [
+        (MINUTES, None, {"x-00000-of-00001": [b"1", b"2", b"70"]}),
+        (Sessions(5), "-W-S", {"x-[1.0, 7.0)-0": [b"1", b"2"], "x-[70.0, 75.0)-0": [b"70"]}),
+        (
+            MINUTES,
+            "/V/S",
+            {
+                "x/[1970-01-01T00-00-00, 1970-01-01T00-01-00)/0": [b"1", b"2"],
+                "x/[1970-01-01T00-01-00, 1970-01-01T00-02-00)/0": [b"70"],
+            },
+        ),
+    ],
+)
+def test_bounded_input_keeps_its_windows_only_where_the_template_names_them(
+    tmp_path, runner, windows, template, expected
+):
+    with pipeline(runner) as p:
+        records = p | beam.Create([1, 2, 70]) | beam.Map(lambda t: TimestampedValue(b"%d" % t, t))
+        sink = WriteToTFRecord(tmp_path / "x", num_shards=1, shard_name_template=template)
+        paths = records | beam.WindowInto(windows) | sink
+        assert_that(paths, equal_to([str(tmp_path / name) for name in expected]))
+    assert {name: sorted(records) for name, records in shards(tmp_path).items()} == expected
