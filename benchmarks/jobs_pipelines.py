@@ -108,7 +108,8 @@ def _worker_cases(scratch):
             Side(lambda run=run: run.busiest_cpu, lambda run=run: run.records, self_timed=True)
             for run in (two, one)
         ]
-        note = f"CPU share {two.busiest_cpu / one.busiest_cpu:.2f}, wall {two.wall:.2f} s against {one.wall:.2f} s"
+        share = two.busiest_cpu / one.busiest_cpu
+        note = f"CPU share {share:.2f}, wall {two.wall:.2f} s against {one.wall:.2f} s"
         yield Case(name, sides[0], {"one worker": sides[1]}, note=note)
 
 
