@@ -1,0 +1,269 @@
+"""Finds sync markers, and the records between them."""
+
+from typing import Any
+
+import cython
+from cython.cimports.beam_tfrecord.core._buffer import Buffer, claim
+from cython.cimports.beam_tfrecord.core._spans import Spans, add_span
+from cython.cimports.beam_tfrecord.sequencefile._wire import DataInput, load_int, take, take_vlong
+from cython.cimports.libc.stdint import int64_t, uint32_t
+from cython.cimports.libc.string import memcmp, memcpy
+
+from beam_tfrecord.core._spans import spans_between
+
+_SYNC = cython.declare(cython.Py_ssize_t, 20)
+
+
+@cython.final
+@cython.cclass
+class SyncFinder:
+    """Searches for a file's sync: four bytes of 0xFF and its marker.
+
+    Every stored byte passes through here. A sync covers one whole word out of every 16 bytes, so
+    only those words are looked at, and no step waits for the one before, as in `memmem`.
+    """
+
+    sync = cython.declare(cython.uchar[20])
+    in_sync = cython.declare(cython.uchar[8192])
+
+    def __init__(self, sync: bytes) -> None:
+        if len(sync) != _SYNC:
+            raise ValueError(f"expected {_SYNC} bytes, got {len(sync)}")
+        memcpy(self.sync, cython.cast(cython.p_const_uchar, sync), _SYNC)
+        for index in range(1, 17):
+            self.in_sync[_hash(self.sync, index)] = 1
+
+    def find(self, data: object, start: cython.Py_ssize_t = 0) -> int:
+        """Where the first whole sync from `start` on begins, or the length of `data`."""
+        view: Spans = Spans(data)
+        return self.search(view.base, max(start, 0), view.base_size)
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def search(
+        self, data: cython.p_const_uchar, start: cython.Py_ssize_t, size: cython.Py_ssize_t
+    ) -> cython.Py_ssize_t:
+        known: cython.p_const_uchar = self.in_sync
+        probe: cython.Py_ssize_t = start + 16
+        first: cython.Py_ssize_t
+        while probe + 4 <= size:
+            while probe + 52 <= size and not (
+                known[_hash(data, probe)]
+                | known[_hash(data, probe + 16)]
+                | known[_hash(data, probe + 32)]
+                | known[_hash(data, probe + 48)]
+            ):
+                probe += 64
+            for _ in range(4):
+                if probe + 4 <= size and known[_hash(data, probe)]:
+                    for first in range(probe - 16, min(probe, size - _SYNC + 1)):
+                        if memcmp(cython.address(data[first]), self.sync, _SYNC) == 0:
+                            return first
+                probe += 16
+        return size
+
+
+@cython.final
+@cython.cclass
+class RecordScanner:
+    """Collects the records of an uncompressed or record-compressed file, from a sync point on."""
+
+    position = cython.declare(int64_t, visibility="readonly")
+    at_sync = cython.declare(cython.bint, visibility="readonly")
+    weight = cython.declare(int64_t, visibility="readonly")  # Bytes that the collection holds.
+    finder: SyncFinder
+    file_size: int64_t
+    max_record_bytes: int64_t
+    inflate: Any
+    sync_point: int64_t
+    ordinal: int64_t
+    origin: tuple[int, int]
+    keys: Spans
+    values: Spans
+    extents: Buffer
+    inflated: Buffer
+    inflated_ends: Buffer
+
+    def __init__(
+        self, finder: SyncFinder, start: int, file_size: int, max_record_bytes: int, inflate: Any
+    ) -> None:
+        self.finder, self.file_size, self.inflate = finder, file_size, inflate
+        self.position = self.sync_point = start
+        self.max_record_bytes = min(max_record_bytes, 1 << 32)
+        self._restart()
+
+    def _restart(self) -> None:
+        self.keys, self.values = Spans(), Spans()
+        self.keys.owner = self.values.owner = []
+        self.extents, self.inflated, self.inflated_ends = Buffer(), Buffer(), Buffer()
+        _add(self.inflated_ends, 0)
+        self.weight = 0
+
+    def __len__(self) -> int:
+        return int(self.keys.count)
+
+    def collect(self) -> tuple[Any, Any, bytes, int, int]:
+        """Hands over the keys, values and extents, and the first one's sync point and ordinal."""
+        values = spans_between(self.inflated, self.inflated_ends) if self.inflate else self.values
+        collected = (self.keys, values, self.extents.tobytes(), *self.origin)
+        self._restart()
+        return collected
+
+    def scan(self, data: object, limit: int64_t, max_weight: int64_t) -> int:
+        """Reads on in `data`, the bytes at `position`, and returns the size of what comes next.
+
+        Stops before a sync at or past `limit`. It needs 19 bytes beyond a record to know that no
+        sync starts inside it. After a ValueError, `position` is that of the damage.
+        """
+        view: Spans = Spans(data)
+        base: cython.p_const_uchar = view.base
+        size: cython.Py_ssize_t = view.base_size
+        sure: cython.Py_ssize_t = size - (0 if self.position + size >= self.file_size else 19)
+        sync: cython.Py_ssize_t = self.finder.search(base, 0, size)
+        at: cython.Py_ssize_t = 0
+        kept: cython.bint = False
+        self.at_sync = False
+        while self.position < self.file_size and (sure == size or at + _SYNC <= sure):
+            here = cython.address(base[at])
+            is_sync: cython.bint = at == sync and at < size
+            if is_sync and self.position >= limit:
+                self.at_sync = True
+                break
+            if self.weight >= max_weight:
+                break
+            length: int64_t = _SYNC if is_sync else self.measure(here, size - at)
+            if is_sync:
+                sync = self.finder.search(base, at + 1, size)
+            if sync < size and at + length > sync:
+                raise ValueError(f"a record of {length} bytes runs over the next sync marker")
+            if at + length > sure:
+                return int(length)
+            if is_sync:
+                self.sync_point, self.ordinal = self.position, 0
+            else:
+                if not kept:
+                    self.keys.owner.append(view)
+                    kept = True
+                self.add(here, length, view, at)
+            if self.keys.count:
+                self.weight += length
+            at += length
+            self.position += length
+        return _SYNC
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(-1, check=False)
+    def measure(self, data: cython.p_const_uchar, available: cython.Py_ssize_t) -> int64_t:
+        left: int64_t = self.file_size - self.position
+        if available < 8 or (left < _SYNC and load_int(data) == -1):
+            raise ValueError(f"the file is truncated: it ends {left} bytes into a record or sync")
+        length: int64_t = load_int(data)
+        key_length: int64_t = load_int(cython.address(data[4]))
+        if length == -1:  # Hadoop announces a sync marker with this impossible length.
+            raise ValueError("the sync marker differs from the header's")
+        if length < 0:
+            raise ValueError(f"the record's length is negative ({length})")
+        if not 0 <= key_length <= length:
+            raise ValueError(f"the key's length is {key_length} in a record of {length} bytes")
+        if length > left - 8:
+            raise ValueError(
+                f"the file is truncated, or a length is wrong: the record needs {length} bytes, "
+                f"only {left - 8} remain"
+            )
+        if (key_length if self.inflate is not None else length) > self.max_record_bytes:
+            raise ValueError(
+                f"a record of {length} bytes exceeds max_record_bytes={self.max_record_bytes}"
+            )
+        if length > 2 * self.max_record_bytes + 1024:  # No codec makes a value that much longer.
+            raise ValueError(
+                f"{length} stored bytes exceed max_record_bytes={self.max_record_bytes}"
+            )
+        return length + 8
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(-1, check=False)
+    def add(
+        self, data: cython.p_const_uchar, length: int64_t, view: Spans, at: cython.Py_ssize_t
+    ) -> cython.int:
+        key_length: int64_t = load_int(cython.address(data[4]))
+        if self.inflate is None:
+            add_span(self.values, cython.address(data[8 + key_length]), length - 8 - key_length)
+        else:
+            before: cython.Py_ssize_t = self.inflated.size
+            stored = view.owner[at + 8 + key_length : at + length]
+            if not self.inflate(stored, self.inflated, self.max_record_bytes - key_length):
+                raise ValueError(f"a record inflates past max_record_bytes={self.max_record_bytes}")
+            _add(self.inflated_ends, self.inflated.size)
+            self.weight += max(0, self.inflated.size - before - length)
+        if not self.keys.count:
+            self.origin = (self.sync_point, self.ordinal)
+        add_span(self.keys, cython.address(data[8]), key_length)
+        _add(self.extents, self.position)
+        _add(self.extents, length)
+        self.ordinal += 1
+        return 0
+
+
+def sum_lengths(key_lengths: object, value_lengths: object, count: int64_t) -> tuple[int, int, int]:
+    """The bytes of a block's keys, of its values and of its largest record."""
+    keys: DataInput = DataInput(key_lengths)
+    values: DataInput = DataInput(value_lengths)
+    key_total: int64_t = 0
+    value_total: int64_t = 0
+    largest: int64_t = 0
+    index: int64_t
+    for index in range(count):
+        if not keys.left or not values.left:
+            side = "value" if keys.left else "key"
+            raise ValueError(f"the block counts {count} records but has {index} {side} lengths")
+        key_size: int64_t = take_vlong(keys)
+        value_size: int64_t = take_vlong(values)
+        if not 0 <= key_size | value_size <= 0x7FFFFFFF:
+            raise ValueError(f"a key and its value have the lengths {key_size} and {value_size}")
+        key_total += key_size
+        value_total += value_size
+        largest = max(largest, key_size + value_size)
+    if keys.left or values.left:
+        side = "key" if keys.left else "value"
+        raise ValueError(f"the block counts {count} records but has more {side} lengths")
+    return key_total, value_total, largest
+
+
+def cut_records(
+    key_lengths: DataInput,
+    keys: DataInput,
+    value_lengths: DataInput,
+    values: DataInput,
+    max_weight: int64_t,
+) -> tuple[Any, Any]:
+    """The next keys and values of an inflated block."""
+    key_spans: Spans = Spans()
+    value_spans: Spans = Spans()
+    key_spans.owner, value_spans.owner = keys.owner, values.owner
+    weight: int64_t = 0
+    while key_lengths.left and weight < max_weight:
+        key_size: int64_t = take_vlong(key_lengths)
+        value_size: int64_t = take_vlong(value_lengths)
+        add_span(key_spans, take(keys, key_size), key_size)
+        add_span(value_spans, take(values, value_size), value_size)
+        weight += 8 + key_size + value_size
+    return key_spans, value_spans
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _hash(data: cython.p_const_uchar, at: cython.Py_ssize_t) -> uint32_t:
+    word: uint32_t = 0
+    memcpy(cython.address(word), cython.address(data[at]), 4)
+    return cython.cast(uint32_t, word * 0x2C1B3C6D) >> 19
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(-1, check=False)
+def _add(numbers: Buffer, number: int64_t) -> cython.int:
+    cython.cast(cython.p_longlong, claim(numbers, 8))[0] = number
+    return 0

@@ -1,0 +1,234 @@
+"""The Writables that hold text or bytes, and those that the user decodes."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import cython
+from cython.cimports.beam_tfrecord.core._buffer import Buffer
+from cython.cimports.beam_tfrecord.sequencefile._wire import (
+    DataInput,
+    put_bytes,
+    put_fixed,
+    put_vlong,
+    take,
+    take_fixed,
+    take_vlong,
+)
+from cython.cimports.beam_tfrecord.sequencefile._writable import Column, Writable, end_item
+from cython.cimports.cpython.bytes import (
+    PyBytes_AS_STRING,
+    PyBytes_FromStringAndSize,
+    PyBytes_GET_SIZE,
+)
+from cython.cimports.cpython.unicode import PyUnicode_AsUTF8AndSize, PyUnicode_DecodeUTF8
+from cython.cimports.libc.stdint import int64_t
+
+from beam_tfrecord.sequencefile._wire import decode_java_utf8
+
+_ASTRAL = re.compile("[\U00010000-\U0010ffff]")
+
+
+@cython.cclass
+class Bytes(Writable):
+    """A 32-bit length and as many bytes. Subclasses store the length in other ways."""
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=True)
+    def read_length(self, source: DataInput) -> int64_t:
+        return take_fixed(source, 4)
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def write_length(self, size: int64_t, out: Buffer) -> cython.int:
+        put_fixed(out, size, 4)
+        return 0
+
+    @cython.cfunc
+    def read(self, source: DataInput) -> object:
+        size: int64_t = self.read_length(source)
+        return PyBytes_FromStringAndSize(cython.cast(cython.p_char, take(source, size)), size)
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def write(self, value: object, out: Buffer) -> cython.int:
+        data = value if isinstance(value, bytes) else _as_bytes(value)
+        self.write_length(PyBytes_GET_SIZE(data), out)
+        put_bytes(out, PyBytes_AS_STRING(data), PyBytes_GET_SIZE(data))
+        return 0
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def append(self, source: DataInput, column: Column) -> cython.int:
+        size: int64_t = self.read_length(source)
+        put_bytes(column.values, take(source, size), size)
+        end_item(column, size)
+        return 0
+
+    def to_arrow(self, column: Column) -> Any:
+        return column.strings()
+
+
+@cython.cclass
+class Serialized(Bytes):
+    """The bytes of any class, as they are."""
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=True)
+    def read_length(self, source: DataInput) -> int64_t:
+        return source.left
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def write_length(self, size: int64_t, out: Buffer) -> cython.int:
+        return 0
+
+
+@cython.cclass
+class MD5Hash(Bytes):
+    @cython.cfunc
+    @cython.exceptval(-1, check=True)
+    def read_length(self, source: DataInput) -> int64_t:
+        return 16
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def write_length(self, size: int64_t, out: Buffer) -> cython.int:
+        if size != 16:
+            raise ValueError(f"expected 16 bytes, got {size}")
+        return 0
+
+
+@cython.cclass
+class Text(Bytes):
+    """Hadoop lets a Text hold any bytes, so bytes are written unchecked."""
+
+    as_str: cython.bint
+
+    def __init__(self, as_str: bool) -> None:
+        self.as_str = as_str
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=True)
+    def read_length(self, source: DataInput) -> int64_t:
+        return take_vlong(source)
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def write_length(self, size: int64_t, out: Buffer) -> cython.int:
+        put_vlong(out, size)
+        return 0
+
+    @cython.cfunc
+    def read(self, source: DataInput) -> object:
+        if not self.as_str:
+            return Bytes.read(self, source)
+        size: int64_t = take_vlong(source)
+        data = cython.cast(cython.p_char, take(source, size))
+        return PyUnicode_DecodeUTF8(data, size, cython.NULL)
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def write(self, value: object, out: Buffer) -> cython.int:
+        if not isinstance(value, str):
+            return Bytes.write(self, value, out)
+        size: cython.Py_ssize_t = 0
+        data: cython.p_const_char = PyUnicode_AsUTF8AndSize(value, cython.address(size))
+        put_vlong(out, size)
+        put_bytes(out, data, size)
+        return 0
+
+    def to_arrow(self, column: Column) -> Any:
+        if not self.as_str:
+            return column.strings()
+        array = column.strings("large_string")
+        if _high_bits(column.values.data, column.values.size):
+            array.validate(full=True)
+        return array
+
+
+@cython.cclass
+class UTF8(Text):
+    """The class that Text replaced: a 16-bit length, and Java's own form of UTF-8."""
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=True)
+    def read_length(self, source: DataInput) -> int64_t:
+        return take_fixed(source, 2) & 0xFFFF
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def write_length(self, size: int64_t, out: Buffer) -> cython.int:
+        if size > 0xFFFF:
+            raise ValueError(f"expected at most 65535 bytes of text, got {size}")
+        put_fixed(out, size, 2)
+        return 0
+
+    @cython.cfunc
+    def read(self, source: DataInput) -> object:
+        data: Any = Bytes.read(self, source)
+        return decode_java_utf8(data) if self.as_str else data
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def write(self, value: object, out: Buffer) -> cython.int:
+        if isinstance(value, str):
+            value.encode()  # Refuses half of a surrogate pair, which would not read back.
+            value = _ASTRAL.sub(_surrogate_pair, value).encode("utf-8", "surrogatepass")
+        return Bytes.write(self, value, out)
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def append(self, source: DataInput, column: Column) -> cython.int:
+        start: cython.Py_ssize_t = column.values.size
+        size: int64_t = self.read_length(source)
+        data: cython.p_const_uchar = take(source, size)
+        if self.as_str and _high_bits(data, size):
+            stored = PyBytes_FromStringAndSize(cython.cast(cython.p_char, data), size)
+            column.values.extend(decode_java_utf8(stored).encode())
+        else:
+            put_bytes(column.values, data, size)
+        end_item(column, column.values.size - start)
+        return 0
+
+
+@cython.cclass
+class Custom(Writable):
+    """A class that the user's function reads. The function may ignore a record's last fields."""
+
+    decoder: Any
+
+    def __init__(self, decoder: Callable[[Any], Any]) -> None:
+        self.decoder = decoder
+        self.may_stop_early = True
+
+    @cython.cfunc
+    def read(self, source: DataInput) -> object:
+        return self.decoder(source)
+
+    def to_arrow(self, column: Column) -> Any:
+        from beam_tfrecord.sequencefile.inference import infer_array
+
+        return infer_array(column.objects, structs=True)
+
+
+def _as_bytes(value: Any) -> bytes:
+    view = memoryview(value)
+    if view.itemsize != 1 or view.ndim != 1 or view.format == "?":
+        raise TypeError(f"expected bytes, got a {type(value).__name__} of other items")
+    return view.tobytes()
+
+
+def _surrogate_pair(match: re.Match[str]) -> str:
+    high, low = divmod(ord(match[0]) - 0x10000, 0x400)
+    return chr(0xD800 + high) + chr(0xDC00 + low)
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _high_bits(data: cython.p_const_uchar, size: cython.Py_ssize_t) -> cython.bint:
+    seen: cython.uchar = 0
+    index: cython.Py_ssize_t
+    for index in range(size):
+        seen |= data[index]
+    return seen >= 0x80

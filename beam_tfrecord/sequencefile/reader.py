@@ -1,0 +1,148 @@
+"""Reads SequenceFiles without a pipeline."""
+
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from itertools import chain
+from operator import length_hint
+from typing import Any, NamedTuple, Self
+
+from beam_tfrecord.core.blocks import MAX_RECORD_BYTES
+from beam_tfrecord.core.files import open_source
+from beam_tfrecord.core.patterns import FilePattern, file_identity, match_files
+from beam_tfrecord.core.ranges import ByteRange
+from beam_tfrecord.sequencefile.blocks import SequenceBlock
+from beam_tfrecord.sequencefile.decoding import Pair, PairDecoder
+from beam_tfrecord.sequencefile.header import Header, read_header
+from beam_tfrecord.sequencefile.splitting import read_range
+from beam_tfrecord.sequencefile.writables import Decoder
+
+
+class Position(NamedTuple):
+    """The place `records` records behind the sync point at `offset`. It survives JSON.
+
+    `marker` is the file's sync marker in hex, which tells it from a later file of its name.
+    """
+
+    path: str
+    marker: str
+    offset: int
+    records: int
+
+
+class SequenceFileReader:
+    """Iterates once over the (key, value) pairs of the files that `path` matches, in order.
+
+    `header` is that of the file being read. `position` is the place of the next pair, from which
+    this reader or another resumes with `seek`, or with the argument of that name.
+    """
+
+    header: Header
+
+    def __init__(
+        self,
+        path: FilePattern,
+        *,
+        raw: bool = False,
+        text: str = "str",
+        writables: Mapping[str, Decoder] | None = None,
+        position: Sequence[Any] | None = None,
+        max_record_bytes: int = MAX_RECORD_BYTES,
+    ) -> None:
+        self._decoder = PairDecoder(raw=raw, text=text, writables=writables)
+        self._max_record_bytes = max_record_bytes
+        self._paths = [file.path for file in match_files(path)]
+        self._blocks: Generator[tuple[SequenceBlock, int], None, None] | None = None
+        self._pairs: list[Pair] = []
+        self._unread = iter(self._pairs)
+        self.seek(_start_of(self._paths[0]) if position is None else position)
+
+    @property
+    def position(self) -> Position:
+        return self._end._replace(records=self._end.records - length_hint(self._unread))
+
+    def seek(self, position: Sequence[Any]) -> None:
+        position = Position(*position)
+        identities = [file_identity(path) for path in self._paths]
+        if file_identity(position.path) not in identities:
+            raise ValueError(f"the position is in {position.path}, which this reader does not read")
+        with open_source(position.path) as source:
+            header = read_header(source)
+            found = header.sync if position.offset == header.length else b""
+            found = found or source.read(max(position.offset, 0), len(header.sync))
+        if position.marker != header.sync_marker.hex():
+            raise ValueError(f"{position.path} was replaced since the position was taken")
+        if found != header.sync or position.records < 0:
+            raise ValueError(f"{position} is no place in that file")
+        self._release()
+        self.header, self._end = header, position
+        self._error: BaseException | None = None
+        self._blocks = _read_on(
+            position,
+            self._paths[identities.index(file_identity(position.path)) + 1 :],
+            self._max_record_bytes,
+        )
+
+    def __iter__(self) -> Iterator[Pair]:
+        # No Python code runs between two pairs of one block.
+        return chain.from_iterable(iter(self._next_pairs, None))
+
+    def __next__(self) -> Pair:
+        return next(self._unread, None) or next(iter(self))
+
+    def _next_pairs(self) -> Iterator[Pair] | None:
+        while not length_hint(self._unread):
+            if self._blocks is None:
+                raise ValueError("the reader is closed")
+            if self._error:  # Trying again must not look like the end of the data.
+                raise self._error
+            self._pairs.clear()
+            try:
+                block, start = next(self._blocks)
+                self._pairs, self._error = self._decoder.leading_pairs(block, start)
+            except StopIteration:
+                return None
+            except BaseException as error:
+                self._error = error
+                raise
+            self._unread = iter(self._pairs)
+            self.header = block.header
+            marker, records = block.header.sync_marker.hex(), block.ordinal + start
+            self._end = Position(block.path, marker, block.sync_point, records + len(self._pairs))
+        return self._unread
+
+    def _release(self) -> None:
+        if self._blocks is not None:
+            self._end = self.position
+            self._blocks.close()
+        self._blocks = None
+        self._pairs.clear()
+
+    def close(self) -> None:
+        self._release()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+
+def _start_of(path: str) -> Position:
+    with open_source(path) as source:
+        header = read_header(source)
+    return Position(path, header.sync_marker.hex(), header.length, 0)
+
+
+def _read_on(
+    position: Position, later_paths: list[str], max_record_bytes: int
+) -> Generator[tuple[SequenceBlock, int], None, None]:
+    """Each block from `position` on, with the index of its first unread record."""
+    offset, skip = position.offset, position.records
+    for path in [position.path, *later_paths]:
+        with open_source(path) as source:
+            for block in read_range(source, ByteRange(offset), max_record_bytes=max_record_bytes):
+                if skip < len(block):
+                    yield block, skip
+                skip = max(0, skip - len(block))
+        if skip:
+            raise ValueError(f"{position} is past the end of that file")
+        offset = 0
