@@ -14,6 +14,7 @@ from beam_tfrecord.sequencefile import splitting as sequencefile
 from beam_tfrecord.sequencefile.header import is_sequence_file
 from beam_tfrecord.tfrecord import splitting as tfrecord
 from beam_tfrecord.tfrecord.options import AnyOptions, compression_name
+from beam_tfrecord.tfrecord.reading import Reading
 
 Format = Literal["tfrecord", "sequencefile"]
 
@@ -25,7 +26,6 @@ class BlockReader:
     file_format: Format | None = None
     compression: str | None = None
     max_record_bytes: int = MAX_RECORD_BYTES
-    verify: bool = False
 
     def __post_init__(self) -> None:
         if self.max_record_bytes < 0:
@@ -51,12 +51,12 @@ class BlockReader:
             return sequencefile.read_range(
                 source, owned, on_damage=on_damage, max_record_bytes=self.max_record_bytes
             )
-        reader = tfrecord.RangeReader(source, on_damage, self.max_record_bytes, self.verify)
+        reading = Reading(source, on_damage, self.max_record_bytes)
         if not is_sequence:
-            return reader.read(owned, self.compression)
+            return tfrecord.read_range(reading, owned, self.compression)
         if owned.start == 0 and owned.claim(0):
             cause = "it is a SequenceFile: use ReadFromSequenceFile or SequenceFileReader"
-            reader.report(0, source.size, cause)
+            reading.report(0, source.size, cause)
         return iter(())
 
 
@@ -71,15 +71,14 @@ def read_blocks(
     *,
     on_damage: OnDamage | None = None,
     max_record_bytes: int = MAX_RECORD_BYTES,
-    verify: bool = False,
 ) -> Iterator[Block]:
     """Yields the blocks that the stored bytes `[start, end)` own, in each matched file.
 
     Ranges that cover a file give each record once, or an error. A file that cannot be split
     belongs to the range that holds byte 0. Damage raises `CorruptFileError`, or goes to
-    `on_damage` and is skipped. `verify` also checks the CRC32 in our own gzip files' trailers.
+    `on_damage` and is skipped. Every checksum is checked, the gzip trailer's included.
     """
-    reader = BlockReader(max_record_bytes=max_record_bytes, verify=verify)
+    reader = BlockReader(max_record_bytes=max_record_bytes)
     owned = ByteRange(start, end)
     files = match_files(path)
     return (block for file in files for block in reader.read(file.path, owned, on_damage))

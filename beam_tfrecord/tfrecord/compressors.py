@@ -48,7 +48,7 @@ class _Gzip(Compressor):
         stored: Stored = [] if self._stored else [GZIP_HEADER]
         if frames:
             if self._open is None and self._size:
-                stored.append(Marker(self._stored, self._size).to_bytes())
+                stored.append(Marker(self._stored, self._size, self._crc).to_bytes())
             stored += self._deflate(frames)
             self._size += len(frames)
             self._crc = isal_zlib.crc32(frames, self._crc)

@@ -1,15 +1,12 @@
 """Reads the frames of a window into blocks, and says what is wrong where that fails."""
 
-from collections.abc import Generator
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from crc32c import crc32c
 
 from beam_tfrecord.core import blocks
 from beam_tfrecord.core._spans import Spans, join_spans
-from beam_tfrecord.core.blocks import Block
 from beam_tfrecord.core.ranges import ByteRange
 from beam_tfrecord.tfrecord._frames import (
     FRAME_BYTES,
@@ -41,26 +38,10 @@ class Fault(NamedTuple):
     cause: str
 
 
-@dataclass(frozen=True)
-class PlainBlock(Block):
-    """Records of an uncompressed file, where each has an exact offset."""
-
-    @cached_property
-    def _offsets(self) -> memoryview:
-        return memoryview(self.records.offsets()).cast("q")
-
-    def extent(self, index: int) -> tuple[int, int]:
-        start, end = self._offsets[index : index + 2]
-        return self.offset + start + FRAME_BYTES * index, end - start + FRAME_BYTES
-
-
 def walk(
-    window: Window, position: int, owned: ByteRange, longest: int, *, resume: bool
-) -> Generator[Run | Fault, None, int]:
-    """Yields what the owned headers from `position` on lead to, and returns where it stopped.
-
-    Without `resume`, the first fault is the last thing yielded.
-    """
+    window: Window, position: int, owned: ByteRange, longest: int, may_resume: Callable[[], bool]
+) -> Iterator[Run | Fault]:
+    """Yields what the owned headers from `position` on lead to. A fault ends it, or is skipped."""
     while (limit := owned.claim(position)) > position:
         window.release(position)
         run = _sound_run(window, position, min(limit, position + blocks.BLOCK_BYTES), longest)
@@ -71,13 +52,12 @@ def walk(
         fault = diagnose(window, position, longest)
         if fault is None:
             break
-        if not resume:
+        if not may_resume():
             yield fault
             break
         end = fault.end or resume_after(window, position, longest)
         yield fault._replace(end=end)
         position = end
-    return position
 
 
 def _sound_run(window: Window, start: int, limit: int, longest: int) -> Run:
@@ -107,7 +87,10 @@ def diagnose_header(window: Window, position: int, longest: int) -> Fault | None
         return Fault(position, position + len(head), cause)
     length = stated_length(head)
     if length is None:
-        return Fault(position, None, _mismatch("length", head[:8], head[8:]))
+        cause = _mismatch("length", head[:8], head[8:])
+        if position == 0:
+            cause = f"it is not a TFRecord file, or it is damaged. {cause}"
+        return Fault(position, None, cause)
     if length > longest:
         cause = f"the record claims {length} bytes, above max_record_bytes ({longest})"
         return Fault(position, position + length + FRAME_BYTES, cause)

@@ -6,7 +6,8 @@ import zlib
 from beam_tfrecord import CorruptFileError
 from beam_tfrecord.core.files import Source
 from beam_tfrecord.core.ranges import ByteRange
-from beam_tfrecord.tfrecord.splitting import RangeReader
+from beam_tfrecord.tfrecord.reading import Reading
+from beam_tfrecord.tfrecord.splitting import read_range
 from tests.tfrecord.files import framed, some_records
 
 
@@ -22,9 +23,9 @@ class MemorySource(Source):
 
 
 def _read(data, ranges, on_damage=None):
-    reader = RangeReader(MemorySource(data), on_damage, max_record_bytes=1 << 20)
+    reading = Reading(MemorySource(data), on_damage, max_record_bytes=1 << 20)
     try:
-        return [r for bounds in ranges for block in reader.read(ByteRange(*bounds)) for r in block]
+        return [r for bounds in ranges for b in read_range(reading, ByteRange(*bounds)) for r in b]
     except CorruptFileError:
         assert on_damage is None
         return None

@@ -1,5 +1,6 @@
 import gzip
 import pickle
+import random
 import zlib
 from itertools import accumulate
 
@@ -150,12 +151,17 @@ def test_all_records_arrive_before_a_bad_stream_end_is_reported(tmp_path, compre
     assert outcome(tmp_path / "a") == (records, True)
 
 
-def test_verify_checks_the_crc32_of_our_gzip(tmp_path, small_blocks):
-    path = write(tmp_path / "a.gz", RECORDS)
-    assert read(path, verify=True) == RECORDS
-    path.write_bytes(flipped(path.read_bytes(), path.stat().st_size - 6))
-    with pytest.raises(CorruptFileError, match="trailer's checksum"):
-        read(path, verify=True)
+def test_a_flip_that_copies_another_sound_record_is_caught(tmp_path, small_blocks):
+    # With frames of 32 bytes, a flipped distance bit makes a match copy a different whole frame.
+    records = random.Random(0).choices([bytes([n]) * 16 for n in range(4)], k=60)
+    stored = write(tmp_path / "a.gz", records).read_bytes()
+    path, causes = tmp_path / "b", set()
+    for position in range(8 * len(stored)):
+        path.write_bytes(flipped(stored, *divmod(position, 8)))
+        seen, failed = outcome(path)
+        assert seen == records or failed
+        causes.update(one.cause[:32] for one in read_past_damage(path)[1])
+    assert "the next marker states the CRC32" in causes
 
 
 @pytest.mark.parametrize("compress", [bytes, gzip.compress])

@@ -116,7 +116,7 @@ def test_every_option_reaches_the_compressor(tmp_path, compression, keywords):
     records = text_records(500)
     default = write(tmp_path / "a", records, compression).read_bytes()
     stored = write(tmp_path / "b", records, TFRecordOptions(compression, **keywords)).read_bytes()
-    assert len(stored) > len(default)
+    assert abs(len(stored) / len(default) - 1) > 0.01
     assert zlib.decompress(stored, 31 if compression == "GZIP" else 15) == framed(records)
 
 

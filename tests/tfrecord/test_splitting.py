@@ -86,8 +86,8 @@ def test_our_own_gzip_file_as_a_payload_misleads_no_split(tmp_path, small_blocks
 
 def test_a_payload_that_forges_a_marker_is_an_error(tmp_path, small_blocks):
     stored = TFRecordOptions("GZIP", compression_level=0)
-    offset = write(tmp_path / "a", [b"x" * 120], stored).read_bytes().index(b"xxx")
-    path = write(tmp_path / "a", [Marker(offset, 12).to_bytes()], stored)
+    offset = write(tmp_path / "a", [b"x" * 155], stored).read_bytes().index(b"xxx")
+    path = write(tmp_path / "a", [Marker(offset, 12, 0).to_bytes()], stored)
     with pytest.raises(CorruptFileError):
         read_in_ranges(path, [offset])
 

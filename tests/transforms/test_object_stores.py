@@ -43,7 +43,11 @@ def relay(tmp_path_factory):
 @pytest.fixture
 def s3_flags(relay):
     flags = [f"--s3_endpoint_url=http://127.0.0.1:{relay.server_address[1]}"]
-    flags += ["--s3_access_key_id=test", "--s3_secret_access_key=test", "--s3_region_name=us-east-1"]
+    flags += [
+        "--s3_access_key_id=test",
+        "--s3_secret_access_key=test",
+        "--s3_region_name=us-east-1",
+    ]
     FileSystems.set_options(PipelineOptions(flags))
     return flags
 
@@ -85,7 +89,12 @@ def test_a_round_trip_with_splits_and_a_rerun(store, busy_ranges, suffix):
 def test_sequence_files_make_the_round_trip(store, busy_ranges):
     folder, flags = store
     pairs = list(enumerate(RECORDS))
-    run(pairs, WriteToSequenceFile(f"{folder}/x", "IntWritable", "BytesWritable"), "FnApiRunner", *flags)
+    run(
+        pairs,
+        WriteToSequenceFile(f"{folder}/x", "IntWritable", "BytesWritable"),
+        "FnApiRunner",
+        *flags,
+    )
     with pipeline("FnApiRunner", *flags) as p:
         found = p | ReadFromSequenceFile(f"{folder}/x*", desired_bundle_size=500_000)
         assert_that(found, equal_to(pairs))
