@@ -55,7 +55,7 @@ _ID_OF_TYPE: dict[Any, int] = {
 
 
 @cython.cclass
-class Array(Writable):
+class Array(Writable):  # type: ignore[misc]
     """A subclass of ArrayWritable: a count, then the elements."""
 
     element: Writable
@@ -90,7 +90,7 @@ class Array(Writable):
 
 
 @cython.cclass
-class TwoDArray(Writable):
+class TwoDArray(Writable):  # type: ignore[misc]
     """A subclass of TwoDArrayWritable: the number of rows, each row's count, then the elements."""
 
     element: Writable
@@ -132,7 +132,7 @@ class TwoDArray(Writable):
 
 
 @cython.cclass
-class PrimitiveArray(Writable):
+class PrimitiveArray(Writable):  # type: ignore[misc]
     """The name of a Java primitive, a count, then the elements. A `byte[]` is `bytes`."""
 
     @cython.cfunc
@@ -160,7 +160,7 @@ class PrimitiveArray(Writable):
 
 
 @cython.cclass
-class Map(Writable):
+class Map(Writable):  # type: ignore[misc]
     """Declarations of class ids, a count, then each key and value behind its class's id."""
 
     resolve: Any
@@ -297,7 +297,7 @@ def _primitive_for(elements: list[Any]) -> str:
 
 
 @cython.cfunc
-def _id_for(value: Any) -> object:
+def _id_for(value: Any) -> Any:
     number = _ID_OF_TYPE.get(type(value))
     if number is not None:
         return number

@@ -23,8 +23,8 @@ class SyncFinder:
     only those words are looked at, and no step waits for the one before, as in `memmem`.
     """
 
-    sync = cython.declare(cython.uchar[20])
-    in_sync = cython.declare(cython.uchar[8192])
+    sync = cython.declare(cython.uchar[20])  # type: ignore[misc, valid-type]
+    in_sync = cython.declare(cython.uchar[8192])  # type: ignore[misc, valid-type]
 
     def __init__(self, sync: bytes) -> None:
         if len(sync) != _SYNC:
@@ -124,7 +124,7 @@ class RecordScanner:
         kept: cython.bint = False
         self.at_sync = False
         while self.position < self.file_size and (sure == size or at + _SYNC <= sure):
-            here = cython.address(base[at])
+            here = cython.cast(cython.p_const_uchar, cython.address(base[at]))
             is_sync: cython.bint = at == sync and at < size
             if is_sync and self.position >= limit:
                 self.at_sync = True

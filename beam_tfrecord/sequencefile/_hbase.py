@@ -28,25 +28,34 @@ from beam_tfrecord.sequencefile.cells import Cell, DeleteMarker
 _PUT = cython.declare(cython.int, 4)
 _new_tuple = tuple.__new__
 
-Fields = cython.struct(
-    row=Span, family=Span, qualifier=Span, timestamp=int64_t, value=Span, type=int64_t
-)
+
+@cython.final
+@cython.cclass
+class Fields:
+    """The cell that was parsed last."""
+
+    row: Span
+    family: Span
+    qualifier: Span
+    timestamp: int64_t
+    value: Span
+    kind: int64_t
 
 
 @cython.cclass
-class Result(Writable):
+class Result(Writable):  # type: ignore[misc]
     """A length-delimited protobuf message, or up to HBase 0.94 a run of KeyValues."""
 
     @cython.cfunc
     def read(self, source: DataInput) -> object:
         cells = []
-        cell = cython.declare(Fields)
-        legacy: cython.bint = _open(source)
-        while _next_cell(source, legacy, cython.address(cell)):
+        cell: Fields = Fields()
+        legacy: cython.int = _open(source)
+        while _next_cell(source, legacy, cell):
             row, family = _to_bytes(cell.row), _to_bytes(cell.family)
             fields = (row, family, _to_bytes(cell.qualifier), cell.timestamp, _to_bytes(cell.value))
-            is_put: cython.bint = cell.type == _PUT
-            cells.append(_new_tuple(Cell, fields) if is_put else DeleteMarker(*fields, cell.type))
+            is_put: cython.bint = cell.kind == _PUT
+            cells.append(_new_tuple(Cell, fields) if is_put else DeleteMarker(*fields, cell.kind))
         return cells
 
     @cython.cfunc
@@ -82,16 +91,16 @@ class Result(Writable):
     @cython.cfunc
     @cython.exceptval(-1, check=False)
     def append(self, source: DataInput, column: Column) -> cython.int:
-        cell = cython.declare(Fields)
+        cell: Fields = Fields()
         count: int64_t = 0
-        legacy: cython.bint = _open(source)
-        while _next_cell(source, legacy, cython.address(cell)):
+        legacy: cython.int = _open(source)
+        while _next_cell(source, legacy, cell):
             _add_bytes(column.children[0], cell.row)
             _add_bytes(column.children[1], cell.family)
             _add_bytes(column.children[2], cell.qualifier)
             add_number(column.children[3], cell.timestamp, 8)
             _add_bytes(column.children[4], cell.value)
-            add_number(column.children[5], cell.type, 1)
+            add_number(column.children[5], cell.kind, 1)
             count += 1
         end_item(column, count)
         return 0
@@ -120,7 +129,7 @@ def _open(source: DataInput) -> cython.int:
 
 @cython.cfunc
 @cython.exceptval(-1, check=False)
-def _next_cell(source: DataInput, legacy: cython.bint, cell: cython.pointer[Fields]) -> cython.int:
+def _next_cell(source: DataInput, legacy: cython.int, cell: Fields) -> cython.int:
     while source.left:
         if legacy:
             _parse_key_value(source, cell)
@@ -135,13 +144,13 @@ def _next_cell(source: DataInput, legacy: cython.bint, cell: cython.pointer[Fiel
 
 @cython.cfunc
 @cython.exceptval(-1, check=False)
-def _parse_message(source: DataInput, cell: cython.pointer[Fields]) -> cython.int:
+def _parse_message(source: DataInput, cell: Fields) -> cython.int:
     size: int64_t = _varint(source)
     source.data = take(source, size)
     after: cython.Py_ssize_t = source.left
     source.left = size
     cell.row = cell.family = cell.qualifier = cell.value = _span(source, 0)
-    cell.timestamp, cell.type = 0, _PUT
+    cell.timestamp, cell.kind = 0, _PUT
     while source.left:
         tag: int64_t = _varint(source)
         if tag == 1 << 3 | 2:
@@ -153,20 +162,20 @@ def _parse_message(source: DataInput, cell: cython.pointer[Fields]) -> cython.in
         elif tag == 4 << 3:
             cell.timestamp = _varint(source)
         elif tag == 5 << 3:
-            cell.type = _varint(source)
+            cell.kind = _varint(source)
         elif tag == 6 << 3 | 2:
             cell.value = _span(source, _varint(source))
         else:
             _skip(source, tag)
-    if not 0 <= cell.type <= 255:
-        raise ValueError(f"a cell has the unknown type {cell.type}")
+    if not 0 <= cell.kind <= 255:
+        raise ValueError(f"a cell has the unknown type {cell.kind}")
     source.left = after
     return 0
 
 
 @cython.cfunc
 @cython.exceptval(-1, check=False)
-def _parse_key_value(source: DataInput, cell: cython.pointer[Fields]) -> cython.int:
+def _parse_key_value(source: DataInput, cell: Fields) -> cython.int:
     size: int64_t = take_fixed(source, 4)
     key_size: int64_t = take_fixed(source, 4)
     value_size: int64_t = take_fixed(source, 4)
@@ -176,7 +185,7 @@ def _parse_key_value(source: DataInput, cell: cython.pointer[Fields]) -> cython.
     cell.family = _span(source, take_fixed(source, 1))
     cell.qualifier = _span(source, key_size - cell.row.size - cell.family.size - 12)
     cell.timestamp = take_fixed(source, 8)
-    cell.type = take(source, 1)[0]
+    cell.kind = take(source, 1)[0]
     cell.value = _span(source, value_size)
     return 0
 
@@ -216,7 +225,7 @@ def _span(source: DataInput, size: int64_t) -> Span:
 
 @cython.cfunc
 @cython.inline
-def _to_bytes(span: Span) -> object:
+def _to_bytes(span: Span) -> Any:
     return PyBytes_FromStringAndSize(cython.cast(cython.p_char, span.data), span.size)
 
 

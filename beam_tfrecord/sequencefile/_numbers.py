@@ -20,7 +20,7 @@ from cython.cimports.libc.string import memcpy
 
 
 @cython.cclass
-class Null(Writable):
+class Null(Writable):  # type: ignore[misc]
     @cython.cfunc
     def read(self, source: DataInput) -> object:
         return None
@@ -45,7 +45,7 @@ class Null(Writable):
 
 
 @cython.cclass
-class Boolean(Writable):
+class Boolean(Writable):  # type: ignore[misc]
     @cython.cfunc
     def read(self, source: DataInput) -> object:
         return take_fixed(source, 1) != 0
@@ -69,7 +69,7 @@ class Boolean(Writable):
 
 
 @cython.cclass
-class Integer(Writable):
+class Integer(Writable):  # type: ignore[misc]
     """A signed number that fits `width` bytes, stored in as many or as a VInt."""
 
     width: cython.int
@@ -79,9 +79,8 @@ class Integer(Writable):
         self.width, self.variable = width, variable
 
     @cython.cfunc
-    @cython.final
     @cython.exceptval(-1, check=True)
-    def number(self, source: DataInput) -> int64_t:
+    def read_number(self, source: DataInput) -> int64_t:
         if not self.variable:
             return take_fixed(source, self.width)
         number: int64_t = take_vlong(source)
@@ -91,7 +90,7 @@ class Integer(Writable):
 
     @cython.cfunc
     def read(self, source: DataInput) -> object:
-        return self.number(source)
+        return self.read_number(source)
 
     @cython.cfunc
     @cython.exceptval(-1, check=False)
@@ -108,7 +107,7 @@ class Integer(Writable):
     @cython.cfunc
     @cython.exceptval(-1, check=False)
     def append(self, source: DataInput, column: Column) -> cython.int:
-        add_number(column, self.number(source), self.width)
+        add_number(column, self.read_number(source), self.width)
         return 0
 
     def to_arrow(self, column: Column) -> Any:
@@ -116,7 +115,7 @@ class Integer(Writable):
 
 
 @cython.cclass
-class Char(Writable):
+class Char(Writable):  # type: ignore[misc]
     """An element of a `char[]`, which is read as its number."""
 
     @cython.cfunc
@@ -125,7 +124,7 @@ class Char(Writable):
 
 
 @cython.cclass
-class Float(Writable):
+class Float(Writable):  # type: ignore[misc]
     width: cython.int
 
     def __init__(self, width: int) -> None:

@@ -30,7 +30,7 @@ _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 
 
 @cython.cclass
-class Bytes(Writable):
+class Bytes(Writable):  # type: ignore[misc]
     """A 32-bit length and as many bytes. Subclasses store the length in other ways."""
 
     @cython.cfunc
@@ -193,7 +193,7 @@ class UTF8(Text):
 
 
 @cython.cclass
-class Custom(Writable):
+class Custom(Writable):  # type: ignore[misc]
     """A class that the user's function reads. The function may ignore a record's last fields."""
 
     decoder: Any

@@ -142,8 +142,9 @@ def decode_column(writable: Writable, records: Spans, resolve: object) -> Any:
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
-def _enter(source: DataInput, record: Span) -> cython.void:
+def _enter(source: DataInput, record: Span) -> cython.int:
     source.data, source.left = record.data, record.size
+    return 0
 
 
 @cython.cfunc

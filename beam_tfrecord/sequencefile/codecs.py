@@ -39,7 +39,7 @@ class Codec(NamedTuple):
         """Appends to `out`. Returns False, early, if the stream holds more than `limit` bytes."""
         try:
             return not data or self.unchecked_inflate(data, out, limit)
-        except (ValueError, *self.errors) as error:
+        except self.errors as error:
             raise ValueError(f"the {self.name} stream is damaged: {error}") from None
 
 
@@ -47,7 +47,7 @@ def load_codec(name: str) -> Codec:
     """Imports only the library that this codec needs."""
     if name == "bzip2":
         inflate = partial(_inflate_stream, bz2.BZ2Decompressor)
-        return Codec(name, bz2.compress, inflate, (OSError, EOFError))
+        return Codec(name, bz2.compress, inflate, (ValueError, OSError))
     if name == "zstd":
         return _zstd()
     return _chunked(name) if name in ("snappy", "lz4") else _deflate(name == "gzip")
@@ -63,7 +63,7 @@ def _deflate(gzip: bool) -> Codec:
         "gzip" if gzip else "zlib",
         partial(zlib_ng.compress, level=5, wbits=31 if gzip else 15),
         partial(_inflate_stream, partial(igzip_lib.IgzipDecompressor, flag)),
-        (igzip_lib.IsalError, EOFError),
+        (ValueError, igzip_lib.IsalError),  # type: ignore[arg-type]
     )
 
 
@@ -93,7 +93,7 @@ def _chunked(name: str) -> Codec:
             lambda chunk, room: cramjam.lz4.decompress_block_into(chunk, room, len(room)),
             255,
         )
-    return Codec(name, chunks.deflate, chunks.inflate, (cramjam.DecompressionError,))
+    return Codec(name, chunks.deflate, chunks.inflate, (ValueError, cramjam.DecompressionError))
 
 
 def _zstd() -> Codec:
@@ -117,7 +117,7 @@ def _zstd() -> Codec:
         return compressor().compress(data)
 
     compressor = cache(partial(zstandard.ZstdCompressor, write_checksum=True))
-    return Codec("zstd", deflate, inflate, (zstandard.ZstdError,))
+    return Codec("zstd", deflate, inflate, (ValueError, zstandard.ZstdError))
 
 
 def _zstd_frame_size(frame: memoryview, size: int) -> int:

@@ -82,7 +82,7 @@ class Registry:
             raise ValueError(f'text must be "str" or "bytes", got {text!r}')
         if not isinstance(writables, Mapping | None):
             raise TypeError(f"writables must map class names to decoders, got {writables!r}")
-        self.as_str = text == "str"
+        self.as_str: bool = text == "str"
         self._pending: dict[str, Decoder] = {}
         self._known = {name: make(self) for name, make in _BUILT_IN.items()}
         for name, decoder in (writables or {}).items():

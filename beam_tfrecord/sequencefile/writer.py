@@ -49,7 +49,7 @@ class SequenceFormat:
     ) -> None:
         if compression not in COMPRESSIONS:
             raise ValueError(f"compression must be one of {COMPRESSIONS}, got {compression!r}")
-        if codec not in CODEC_CLASSES and (codec, compression) != (None, "none"):
+        if codec not in CODEC_CLASSES and (codec is not None or compression != "none"):
             raise ValueError(f"codec must be one of {tuple(CODEC_CLASSES)}, got {codec!r}")
         metadata = dict(metadata or {})
         if not all(isinstance(text, str) for pair in metadata.items() for text in pair):
