@@ -31,7 +31,8 @@ HADOOP_SAMPLES = {
     "MD5Hash": [bytes(16), bytes(range(16))],
     "ArrayPrimitiveWritable": [[], [True, False], [1, -(2**63)], [0.1, 2.0], b"\0\xff"],
     "MapWritable": [{}, {"list": [1, 2]}, MIXED, {"f": 0.5}, {"a": {"b": {}}}],
-    "SortedMapWritable": [{}, {"b": 1.5, "a": MIXED}, {3: "c", -1: "a"}],
+    # Hadoop does not empty a sorted map that it reuses, so each has the keys of those before.
+    "SortedMapWritable": [{}, {"b": 1.5, "a": MIXED}, {"c": 1, "b": None, "a": "a"}],
     CustomClass("SeqTool$TextArray", ArrayOf("Text")): [[], STRINGS],
     CustomClass("SeqTool$IntArray", ArrayOf("IntWritable")): [[], integers(32)],
 }
