@@ -55,10 +55,20 @@ class Column:
         low, high = INT64_RANGE if self.dtype.name == "uint64" else self.dtype.bounds
         return max(low, self.limits[0]), min(high, self.limits[1])
 
-    def to_arrow(self) -> Any:
+    @property
+    def is_native(self) -> bool:
+        """Whether Python's ints, floats, bytes and text can be stored as they are."""
+        return not self.raw and self.dtype.name not in ("uint64", "float16", "decimal")
+
+    def as_scalar(self) -> "Column":
+        """Describes each single value."""
+        return Column(self.name, self.dtype, raw=self.raw)
+
+    def to_arrow(self, values: Any = None) -> Any:
+        """The column's type, with `values` in place of its own type of value, if given."""
         import pyarrow as pa
 
-        arrow = self.dtype.to_arrow()
+        arrow = self.dtype.to_arrow() if values is None else values
         for size in reversed((None, *self.dims) if self.steps else self.dims):
             arrow = pa.large_list(arrow) if size is None else pa.list_(arrow, size)
         return arrow

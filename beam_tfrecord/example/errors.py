@@ -29,6 +29,10 @@ def wrong_count(feature: str, expected: object, found: object) -> ExampleError:
     )
 
 
+def not_text(feature: str, found: bytes) -> ExampleError:
+    return mismatch(feature, "UTF-8 text", describe(found))
+
+
 def describe(value: object) -> str:
     """A value and its type, cut short enough for a message."""
     if value is None:

@@ -6,6 +6,7 @@ import types
 import typing
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal
 
 from beam_tfrecord.example.dtypes import DType, as_dtype
@@ -46,6 +47,10 @@ class Field:
             field = field.children[0]
         return field.form == "value"
 
+    @cached_property
+    def leaf_count(self) -> int:
+        return sum(child.leaf_count for child in self.children) or 1
+
     def to_arrow(self) -> Any:
         import pyarrow as pa
 
@@ -61,16 +66,16 @@ class Leaf:
     name: str
     path: tuple[Field, ...]
 
-    @property
+    @cached_property
     def dims(self) -> tuple[int | None, ...]:
         return tuple(field.size for field in self.path if field.form in ("list", "map"))
 
-    @property
+    @cached_property
     def depth(self) -> int:
         """How many list levels there are down to the last that varies in length."""
         return max((level + 1 for level, size in enumerate(self.dims) if size is None), default=0)
 
-    @property
+    @cached_property
     def length_names(self) -> list[str]:
         """The features that hold the row lengths of each of those levels but the first."""
         return [f"{self.name}$row_lengths_{level}" for level in range(1, self.depth)]

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from beam_tfrecord.example.columns import Column, columns_of, stored_names
+from beam_tfrecord.example.columns import Column, Rule, columns_of, rules_of, stored_names
 from beam_tfrecord.example.fields import (
     Field,
+    Leaf,
     field_from_arrow,
     fields_from_row_type,
     is_row_type,
@@ -57,6 +58,19 @@ class Schema:
                 for name in stored_names(leaf.name, self.specs[leaf.name]):
                     columns[name] = replace(columns[name], optional=False, default=[])
         return columns
+
+    @cached_property
+    def rules(self) -> list[Rule]:
+        return list(rules_of(self.specs))
+
+    @cached_property
+    def nested_fields(self) -> list[tuple[Field, list[Leaf]]]:
+        """Each of `fields`, with its leaves unless it is just one column as it stands."""
+        tops = [(top, list(leaves_of(top))) for top in self.fields or ()]
+        lists = self.feature_lists or ()
+        return [
+            (top, [] if top.is_plain or leaves[0].name in lists else leaves) for top, leaves in tops
+        ]
 
     @property
     def names(self) -> list[str]:

@@ -37,6 +37,13 @@ def to_wire(column: Column, value: Any) -> list[Any]:
     return values
 
 
+def steps_of(column: Column, value: Any) -> Sequence[Any]:
+    steps = items_of(value)
+    if steps is None:
+        raise mismatch(column.name, "a list of steps", describe(value))
+    return steps
+
+
 def items_of(value: Any) -> Sequence[Any] | None:
     """The items of anything like a list or an array, or None for a single value."""
     if isinstance(value, list | tuple):
@@ -168,7 +175,7 @@ def _to_bytes(column: Column, value: Any) -> bytes:
     value, dtype = _single(column, value), column.dtype
     try:
         if dtype.name == "decimal":
-            return str(_to_decimal(column, value)).encode()
+            return str(to_decimal(column, value)).encode()
         if isinstance(value, str):
             return value.encode()
         if isinstance(value, decimal.Decimal):
@@ -182,7 +189,7 @@ def _to_bytes(column: Column, value: Any) -> bytes:
     raise mismatch(column.name, "bytes or text to encode", describe(value))
 
 
-def _to_decimal(column: Column, value: Any) -> decimal.Decimal:
+def to_decimal(column: Column, value: Any) -> decimal.Decimal:
     try:
         if isinstance(value, decimal.Decimal | int | str | bytes):
             number = decimal.Decimal(value.decode() if isinstance(value, bytes) else value)
@@ -215,7 +222,7 @@ def restorer(column: Column, as_numpy: bool) -> Callable[[Any], Any] | None:
     if column.raw:
         return lambda stored: _nest(column, _unpack(dtype, _raw(column, stored)))
     if dtype.name == "decimal":
-        return lambda stored: _nest(column, [_to_decimal(column, text) for text in stored])
+        return lambda stored: _nest(column, [to_decimal(column, text) for text in stored])
     if dtype.name in TIMES:
         restore = times.restorer(column.name, dtype)
         return lambda stored: _nest(column, [*map(restore, memoryview(stored).cast("q"))])
@@ -233,7 +240,7 @@ def _array_restorer(column: Column) -> Callable[[Any], Any]:
         if column.raw:
             array = np.frombuffer(_raw(column, stored), dtype.newbyteorder("<")).astype(dtype)
         elif column.dtype.name == "decimal":
-            array = np.array([_to_decimal(column, text) for text in stored], object)
+            array = np.array([to_decimal(column, text) for text in stored], object)
         elif column.kind == BYTES:
             array = np.array(stored, object)
         elif column.dtype.name == "float16":

@@ -1,0 +1,126 @@
+"""Reads records with no schema: their values, or statistics of their features."""
+
+from typing import Any
+
+import cython
+from cython.cimports.beam_tfrecord.core._buffer import Buffer, claim
+from cython.cimports.beam_tfrecord.core._spans import Span, Spans, span_at
+from cython.cimports.beam_tfrecord.example._objects import make_list
+from cython.cimports.beam_tfrecord.example._record import Cell
+from cython.cimports.beam_tfrecord.example._scanner import LEARN, Entry, Scanner
+from cython.cimports.beam_tfrecord.example._unpack import unpack_feature, unpack_steps
+from cython.cimports.beam_tfrecord.example._wire import NO_KIND, Input, width_of
+from cython.cimports.libc.stdint import int64_t
+
+from beam_tfrecord.example.dtypes import KIND_NAMES
+from beam_tfrecord.example.errors import ExampleError, mismatch
+
+# Of one feature. `cells` counts the features or steps that have a kind, and `kindless` the others.
+Tally = cython.struct(
+    kind=cython.int, records=int64_t, cells=int64_t, kindless=int64_t, fewest=int64_t, most=int64_t
+)
+
+
+def parse(record: bytes) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The features and the feature lists, in stored order."""
+    scanner: Scanner = Scanner(LEARN, True)
+    scanner.scan(Span(cython.cast(Input, record), len(record)))
+    features: dict[str, Any] = {}
+    feature_lists: dict[str, Any] = {}
+    out: Buffer = Buffer()
+    steps: Buffer = Buffer()
+    index: cython.Py_ssize_t
+    for index in range(scanner.count):
+        count: cython.Py_ssize_t = _unpack(scanner.entries + index, out, steps)
+        cells: cython.pointer[Cell] = cython.cast(cython.pointer[Cell], steps.data)
+        values: Input = out.data
+        lists: list[Any] = []
+        for cell in cells[:count]:
+            lists.append(make_list(cell.kind, values, 0, cell.count) if cell.kind else None)
+            values += cell.count * width_of(cell.kind) if cell.kind else 0
+        if scanner.entries[index].key.steps:
+            feature_lists[scanner.names[index].decode()] = lists
+        else:
+            features[scanner.names[index].decode()] = lists[0]
+    return features, feature_lists
+
+
+@cython.cfunc
+@cython.exceptval(-1, check=False)
+def _unpack(entry: cython.pointer[Entry], out: Buffer, steps: Buffer) -> cython.Py_ssize_t:
+    """Fills `steps` with a Cell for each step, or one for a feature, and returns their count."""
+    out.size = steps.size = 0
+    if entry.key.steps:
+        unpack_steps(entry.start, entry.end, out, steps)
+    else:
+        cell = cython.cast(cython.pointer[Cell], claim(steps, cython.sizeof(Cell)))
+        cell.count = unpack_feature(entry.start, entry.end, out, cython.address(cell.kind))
+    count: cython.Py_ssize_t = steps.size // cython.sizeof(Cell)
+    return count
+
+
+@cython.final
+@cython.cclass
+class Survey:
+    """Tallies the kinds and lengths of every feature that it meets."""
+
+    scanner: Scanner
+    tallies: Buffer
+    out: Buffer
+    steps: Buffer
+    records = cython.declare(cython.Py_ssize_t, visibility="readonly")
+
+    def __init__(self) -> None:
+        self.scanner = Scanner(LEARN, True)
+        self.tallies, self.out, self.steps = Buffer(), Buffer(), Buffer()
+
+    def add(self, records: Spans) -> None:
+        row: cython.Py_ssize_t = 0
+        index: cython.Py_ssize_t
+        try:
+            for row in range(len(records)):
+                self.scanner.scan(span_at(records, row))
+                for index in range(self.scanner.found_count):
+                    _tally(self, self.scanner.found[index])
+                self.records += 1
+        except ExampleError as error:
+            raise error.at(row) from None
+
+    def results(self) -> list[tuple[str, bool, dict[str, int]]]:
+        """Each feature's name, whether it is a feature list, and its tally."""
+        results = []
+        index: cython.Py_ssize_t
+        for index in range(self.scanner.count):
+            steps: bool = self.scanner.entries[index].key.steps
+            results.append((self.scanner.names[index].decode(), steps, _tally_at(self, index)[0]))
+        return results
+
+
+@cython.cfunc
+@cython.inline
+def _tally_at(survey: Survey, index: cython.Py_ssize_t) -> cython.pointer[Tally]:
+    while survey.tallies.size <= index * cython.cast(cython.Py_ssize_t, cython.sizeof(Tally)):
+        fresh = cython.cast(cython.pointer[Tally], claim(survey.tallies, cython.sizeof(Tally)))
+        fresh[0] = Tally(NO_KIND, 0, 0, 0, 0, 0)
+    return cython.address(cython.cast(cython.pointer[Tally], survey.tallies.data)[index])
+
+
+@cython.cfunc
+def _tally(survey: Survey, index: cython.Py_ssize_t) -> None:
+    entry: cython.pointer[Entry] = survey.scanner.entries + index
+    count: cython.Py_ssize_t = _unpack(entry, survey.out, survey.steps)
+    cells: cython.pointer[Cell] = cython.cast(cython.pointer[Cell], survey.steps.data)
+    tally: cython.pointer[Tally] = _tally_at(survey, index)
+    for cell in cells[:count]:
+        if cell.kind == NO_KIND:
+            tally.kindless += 1
+            continue
+        if tally.kind != NO_KIND and tally.kind != cell.kind:
+            name = survey.scanner.names[index].decode()
+            expected = f"{KIND_NAMES[tally.kind]} values, as before"
+            raise mismatch(name, expected, f"{KIND_NAMES[cell.kind]} values")
+        tally.kind = cell.kind
+        tally.fewest = min(tally.fewest, cell.count) if tally.cells else cell.count
+        tally.most = max(tally.most, cell.count)
+        tally.cells += 1
+    tally.records += entry.key.steps or cells[0].kind != NO_KIND
