@@ -11,12 +11,12 @@ from pathlib import Path
 from benchmarks.harness import REPEATS, Job, measure
 
 
-def all_jobs() -> list[Job]:
+def all_jobs(only_module: str) -> list[Job]:
     modules = [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)])]
     return [
         job
         for module in modules
-        if module.startswith("jobs_")
+        if module.startswith(f"jobs_{only_module}")
         for job in importlib.import_module(f"benchmarks.{module}").JOBS
     ]
 
@@ -44,10 +44,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jobs", nargs="*", help="run the jobs whose names hold one of these")
     parser.add_argument("--case", default="", help="run the cases whose names hold this")
+    parser.add_argument("--module", default="", help="such as files, for jobs_files.py")
     parser.add_argument("--repeats", type=int, default=REPEATS)
     parser.add_argument("--json", type=Path, help="also write the ratios here")
     args = parser.parse_args()
-    jobs = [job for job in all_jobs() if any(word in job.name for word in args.jobs or [""])]
+    jobs = [job for job in all_jobs(args.module) if any(word in job.name for word in args.jobs or [""])]
     results = [run_job(job, args.case, args.repeats) for job in jobs]
     if args.json:
         args.json.write_text(json.dumps(results, indent=1))

@@ -111,7 +111,9 @@ class _Concatenated(Compressor):
         if name == "bzip2":
             return library(name).BZ2Compressor(9 if level is None else max(level, 1))
         if name == "zstd":
-            return library(name).ZstdCompressor(level)
+            parameter = library(name).CompressionParameter
+            settings = {parameter.checksum_flag: 1, parameter.compression_level: level or 0}
+            return library(name).ZstdCompressor(options=settings)
         return library(name).LZMACompressor(preset=level)
 
     def block(self, frames: memoryview) -> Stored:
