@@ -247,7 +247,7 @@ def _plan_once(
         | "AllResults" >> beam.Flatten()
         | "OneKey" >> beam.Map(lambda result: ("", result)).with_output_types(tuple[str, Any])
         | "Gather" >> beam.GroupByKey()
-        | "Plan" >> beam.MapTuple(lambda _, results, folder: output.plan(results, folder), folder)
+        | "Plan" >> beam.Map(lambda group, folder: output.plan(group[1], folder), folder)
     )
 
 
