@@ -66,25 +66,23 @@ class Survey:
 
     scanner: Scanner
     tallies: Buffer
+    updates: Buffer
     out: Buffer
     steps: Buffer
     records = cython.declare(cython.Py_ssize_t, visibility="readonly")
 
     def __init__(self) -> None:
         self.scanner = Scanner(LEARN, True)
-        self.tallies, self.out, self.steps = Buffer(), Buffer(), Buffer()
+        self.tallies, self.updates, self.out, self.steps = Buffer(), Buffer(), Buffer(), Buffer()
 
-    def add(self, records: Spans) -> None:
-        row: cython.Py_ssize_t = 0
-        index: cython.Py_ssize_t
-        try:
-            for row in range(len(records)):
-                self.scanner.scan(span_at(records, row))
-                for index in range(self.scanner.found_count):
-                    _tally(self, self.scanner.found[index])
-                self.records += 1
-        except ExampleError as error:
-            raise error.at(row) from None
+    def add(self, records: Spans, skip_bad: cython.bint) -> None:
+        row: cython.Py_ssize_t
+        for row in range(len(records)):
+            try:
+                _add_record(self, span_at(records, row))
+            except ExampleError as error:
+                if not skip_bad:
+                    raise error.at(row) from None
 
     def results(self) -> list[tuple[str, bool, dict[str, int]]]:
         """Each feature's name, whether it is a feature list, and its tally."""
@@ -106,11 +104,27 @@ def _tally_at(survey: Survey, index: cython.Py_ssize_t) -> cython.pointer[Tally]
 
 
 @cython.cfunc
-def _tally(survey: Survey, index: cython.Py_ssize_t) -> None:
+def _add_record(survey: Survey, record: Span) -> None:
+    """Changes no tally unless the whole record is sound."""
+    scanner: Scanner = survey.scanner
+    scanner.scan(record)
+    survey.updates.size = 0
+    size: cython.Py_ssize_t = scanner.found_count * cython.sizeof(Tally)
+    updates = cython.cast(cython.pointer[Tally], claim(survey.updates, size))
+    index: cython.Py_ssize_t
+    for index in range(scanner.found_count):
+        updates[index] = _tally_at(survey, scanner.found[index])[0]
+        _tally(survey, scanner.found[index], updates + index)
+    for index in range(scanner.found_count):
+        _tally_at(survey, scanner.found[index])[0] = updates[index]
+    survey.records += 1
+
+
+@cython.cfunc
+def _tally(survey: Survey, index: cython.Py_ssize_t, tally: cython.pointer[Tally]) -> None:
     entry: cython.pointer[Entry] = survey.scanner.entries + index
     count: cython.Py_ssize_t = _unpack(entry, survey.out, survey.steps)
     cells: cython.pointer[Cell] = cython.cast(cython.pointer[Cell], survey.steps.data)
-    tally: cython.pointer[Tally] = _tally_at(survey, index)
     for cell in cells[:count]:
         if cell.kind == NO_KIND:
             tally.kindless += 1

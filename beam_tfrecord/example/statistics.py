@@ -43,13 +43,16 @@ class SchemaAccumulator:
     def records(self) -> int:
         return int(self._survey.records)
 
-    def add(self, records: Spans) -> None:
-        self._survey.add(records)
+    def add(self, records: Spans, *, skip_bad: bool = False) -> None:
+        """With `skip_bad`, a record that would raise is left out."""
+        self._survey.add(records, skip_bad)
 
     def statistics(self, *, complete: bool = True) -> list[FeatureStatistics]:
         """Sorted by name, with the feature lists last. A sample is not `complete`."""
         found = []
         for name, steps, tally in self._survey.results():
+            if not (tally["records"] or tally["kindless"]):  # Met only in skipped records.
+                continue
             length = tally["most"]
             fixed = tally["fewest"] == length > 0 and not (steps and tally["kindless"])
             trusted = complete or length == 1 or tally["cells"] >= _ENOUGH_LISTS

@@ -16,14 +16,19 @@ def infer_schema(file_pattern: FilePattern, *, sample: int | None = None) -> Sch
 
     A feature that always has one value is a scalar, and one that always has n has the shape [n].
     """
-    return infer_from_blocks(read_blocks(file_pattern), sample)
+    return survey_blocks(read_blocks(file_pattern), sample).schema(complete=sample is None)
 
 
-def infer_from_blocks(blocks: Iterable[Block], sample: int | None = None) -> Schema:
-    return survey_blocks(blocks, sample).schema(complete=sample is None)
+def infer_from_blocks(
+    blocks: Iterable[Block], sample: int | None = None, *, skip_bad: bool = False
+) -> Schema:
+    """The blocks may be only part of the data, so each feature is optional."""
+    return survey_blocks(blocks, sample, skip_bad=skip_bad).schema(complete=False)
 
 
-def survey_blocks(blocks: Iterable[Block], sample: int | None = None) -> SchemaAccumulator:
+def survey_blocks(
+    blocks: Iterable[Block], sample: int | None = None, *, skip_bad: bool = False
+) -> SchemaAccumulator:
     """The statistics of every record, or of the first `sample`."""
     if sample is not None and sample < 1:
         raise ValueError(f"sample must be at least 1, not {sample}")
@@ -33,7 +38,7 @@ def survey_blocks(blocks: Iterable[Block], sample: int | None = None) -> SchemaA
         if sample is not None and accumulator.records + len(records) > sample:
             records = records.take(range(sample - accumulator.records))
         try:
-            accumulator.add(records)
+            accumulator.add(records, skip_bad=skip_bad)
         except ExampleError as error:
             raise ExampleError(f"{_place(block, error.index or 0)}: {error.cause}") from None
         if accumulator.records == sample:
