@@ -9,6 +9,7 @@ import apache_beam as beam
 from apache_beam.io.filesystems import FileSystems
 from apache_beam.options.value_provider import ValueProvider
 from apache_beam.transforms import trigger, window
+from apache_beam.typehints import typehints
 
 from beam_tfrecord.core.blocks import BLOCK_BYTES
 from beam_tfrecord.core.ranges import NO_END
@@ -268,7 +269,7 @@ def _write_shards(chunks: beam.PCollection, sharding: Sharding, folder: Any) -> 
         if not sharding.policy.by_destination:
             return [written.files]
         results, keyed = [written.files], written[SPILLED]
-        keyed.element_type = beam.typehints.normalize(KeyedChunk)
+        keyed.element_type = typehints.normalize(KeyedChunk)
     groups = keyed | "GroupByShard" >> beam.GroupByKey()
     return [*results, groups | "WriteGroups" >> beam.FlatMap(write_group, sharding, folder)]
 

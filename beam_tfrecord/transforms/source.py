@@ -5,6 +5,7 @@ from typing import Any, Self, TypedDict
 
 import apache_beam as beam
 from apache_beam.options.value_provider import ValueProvider
+from apache_beam.typehints import typehints
 
 from beam_tfrecord.core.blocks import MAX_RECORD_BYTES
 from beam_tfrecord.core.errors import Damage
@@ -133,7 +134,7 @@ class Read(beam.PTransform):
         if not self._dead_letters:
             return found | "Decode" >> decode
         outputs = found | "Decode" >> decode.with_outputs("damage", main="elements")
-        outputs.elements.element_type = beam.typehints.normalize(self._element_type)
+        outputs.elements.element_type = typehints.normalize(self._element_type)
         outputs.damage.element_type = Damage
         return outputs.elements, outputs.damage
 

@@ -142,7 +142,7 @@ def test_short_reads_lose_nothing(tmp_path, monkeypatch, compression):
     data = write(tmp_path / "a", records, compression).read_bytes()
     monkeypatch.setattr(FileSystems, "open", lambda *_, **__: _Trickle(data))
     with pipeline() as p:
-        files = p | beam.Create([FileMetadata("fake://a", len(data))])
+        files = p | beam.Create([FileMetadata("s3://bucket/a", len(data))])
         assert_that(files | ReadAllFromTFRecord(), equal_to(records))
 
 
