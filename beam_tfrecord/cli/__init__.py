@@ -1,0 +1,1 @@
+"""The `beam-tfrecord` command. It uses the public names of the package only."""

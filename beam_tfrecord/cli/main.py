@@ -1,0 +1,58 @@
+"""Runs a command, and turns its failure into one line."""
+
+import io
+import os
+import re
+import sys
+from collections.abc import Sequence
+
+from beam_tfrecord.cli.arguments import parse_arguments
+from beam_tfrecord.cli.terminal import escaped
+
+# The library's advice names keywords, and here the user has flags.
+_AS_FLAGS = {
+    r"Give its decoder in writables=.*raw=True": "Pass --raw to take its serialized bytes",
+    r"splittable=False": "--no-split",
+    r"max_record_bytes": "--max-record-size",
+    r", or pass skip_if_empty=True to keep it": " if that is meant",
+    r"Declare the feature as an integer, as raw, or as float32 to round it": (
+        "Pass --type COLUMN=int, or --type COLUMN=float to round it"
+    ),
+    r"\s*\[while running '.*": "",
+}
+_LAST_OF_TRACEBACK = re.compile(r"^(?:\w+\.)*\w*(?:Error|Exception|Misfit|Invalid): (.*)", re.M)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """The exit status is 0, 1 for damage and other failures, or 2 for a wrong command line."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    arguments = parse_arguments(argv)
+    try:
+        status: int = arguments.run(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # Otherwise Python's own flush at exit complains.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except KeyboardInterrupt:
+        return 130
+    except Exception as error:
+        if arguments.traceback:
+            raise
+        print(f"beam-tfrecord: {one_line(error)}", file=sys.stderr)
+        return 1
+    return status
+
+
+def one_line(error: Exception) -> str:
+    text = str(error)
+    if "Traceback (most recent call last)" in text:  # A worker's error arrives as text.
+        text = ([text, *_LAST_OF_TRACEBACK.findall(text)])[-1]
+    elif isinstance(error, OSError) and error.filename and error.strerror:
+        text = f"{error.filename}: {error.strerror}"
+    elif not isinstance(error, ValueError | OSError):
+        text = f"{type(error).__name__}: {text}"
+    for advice, flag in _AS_FLAGS.items():
+        text = re.sub(advice, flag, text, flags=re.DOTALL)
+    return escaped(re.sub(r"\s*\n\s*", " ", text.strip()))

@@ -1,0 +1,128 @@
+"""Runs `convert`'s pipeline: in this process, in local workers, or on the user's runner."""
+
+import contextlib
+import logging
+import os
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+from unittest import mock
+
+import apache_beam as beam
+import grpc._server
+from apache_beam.metrics.metric import MetricsFilter
+from apache_beam.options.pipeline_options import PipelineOptions, StandardOptions
+
+
+class Runner:
+    def __init__(self, beam_flags: list[str], workers: int) -> None:
+        self.is_local = PipelineOptions(beam_flags).view_as(StandardOptions).runner is None
+        self.is_in_process = self.is_local and workers == 1
+        if not self.is_local and workers > 1:
+            raise ValueError("--workers is for local runs. With --runner, use that runner's flags")
+        if self.is_local:
+            _refuse_unknown(beam_flags)
+            # Beam's default runner would first try to download Prism.
+            beam_flags = [*beam_flags, "--runner=FnApiRunner"]
+        if workers > 1:
+            beam_flags += ["--direct_running_mode=multi_processing", f"--direct_num_workers={workers}"]
+        self._options = PipelineOptions(beam_flags)
+
+    def prepare_file_systems(self) -> None:
+        """Flags such as --s3_endpoint_url must hold for the first look at the files too."""
+        beam.io.filesystems.FileSystems.set_options(self._options)
+
+    def run(self, build: Callable[[Any, Callable[[Any], Any]], None]) -> dict[str, int]:
+        """`build` gets the pipeline, and a function to pass the tables through for progress.
+
+        Returns the counters, of which some runners have none.
+        """
+        with contextlib.ExitStack() as stack:
+            if self.is_local:
+                stack.enter_context(_without_logs())
+                stack.enter_context(_on_loopback())
+            shows = self.is_local and sys.stderr.isatty()
+            watch = stack.enter_context(_progress()) if shows else lambda tables: tables
+            pipeline = beam.Pipeline(options=self._options)
+            build(pipeline, watch)
+            result = pipeline.run()
+            state = result.wait_until_finish()
+        if state not in (None, "DONE"):
+            raise ValueError(f"the pipeline ended as {state}")
+        try:
+            found = result.metrics().query(MetricsFilter().with_namespace("beam_tfrecord"))
+        except NotImplementedError:
+            return {}
+        counters: dict[str, int] = {}
+        for counter in found["counters"]:
+            name = counter.key.metric.name
+            counters[name] = counters.get(name, 0) + counter.result
+        return counters
+
+
+def _refuse_unknown(flags: list[str]) -> None:
+    """Beam would ignore a misspelt flag."""
+    if flags:
+        known = PipelineOptions([]).get_all_options()
+        for flag in flags:
+            name = flag.partition("=")[0]
+            is_beams = name.startswith("--") and name[2:].removeprefix("no_") in known
+            if not is_beams and name[2:] not in known and (name[0:1] == "-" or flag is flags[0]):
+                raise ValueError(f"neither convert nor Beam knows {name}. See --help")
+
+
+@contextlib.contextmanager
+def _without_logs() -> Iterator[None]:
+    """Beam logs a traceback for each error that it then raises."""
+    logging.disable(logging.CRITICAL)
+    try:
+        with mock.patch.dict(os.environ, GRPC_VERBOSITY="NONE"):
+            yield
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+def _on_loopback() -> Any:
+    """Beam's local runner would listen on every interface, with no authentication."""
+    bind = grpc._server._Server.add_insecure_port
+    return mock.patch.object(
+        grpc._server._Server,
+        "add_insecure_port",
+        lambda server, address: bind(server, address.replace("[::]", "localhost")),
+    )
+
+
+@contextlib.contextmanager
+def _progress() -> Iterator[Callable[[Any], Any]]:
+    """Workers append their counts to a file, as Beam's counters arrive only at the end."""
+    done, start = threading.Event(), time.monotonic()
+
+    def show(log: Any) -> None:
+        records = 0
+        while not done.wait(0.25):
+            records += sum(map(int, log.read().split()))
+            line = f"{records:,} records read, {time.monotonic() - start:.0f} s"
+            print(f"\r{line}\033[K", end="", file=sys.stderr, flush=True)
+        print("\r\033[K", end="", file=sys.stderr, flush=True)
+
+    with tempfile.NamedTemporaryFile() as log:
+        thread = threading.Thread(target=show, args=(log,), daemon=True)
+        thread.start()
+        try:
+            yield lambda elements: elements | "Progress" >> beam.ParDo(_Tick(log.name))
+        finally:
+            done.set()
+            thread.join()
+
+
+class _Tick(beam.DoFn):
+    def __init__(self, path: str) -> None:
+        self._path = path
+
+    def process(self, table: Any) -> list[Any]:
+        with open(self._path, "a") as log:
+            log.write(f"{len(table)}\n")
+        return [table]

@@ -1,0 +1,1 @@
+"""Reads Parquet, CSV and JSON Lines as Arrow tables, and writes Examples back as tables."""

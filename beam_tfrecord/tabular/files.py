@@ -1,0 +1,188 @@
+"""Parquet, CSV or JSON Lines files as a source of Examples."""
+
+import os
+import re
+import reprlib
+import shlex
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+from urllib.parse import unquote
+
+import numpy as np
+import pyarrow as pa
+
+from beam_tfrecord.core._spans import Spans
+from beam_tfrecord.core.blocks import BLOCK_BYTES
+from beam_tfrecord.core.errors import OnDamage
+from beam_tfrecord.core.patterns import WILDCARD, FileInfo, FilePattern, as_patterns, match_files
+from beam_tfrecord.example.coder import coder_for
+from beam_tfrecord.example.errors import ExampleError
+from beam_tfrecord.example.schema import Schema, as_schema
+from beam_tfrecord.reading.decoding import around_rejects
+from beam_tfrecord.tabular.cells import is_text
+from beam_tfrecord.tabular.formats import detect_format
+from beam_tfrecord.tabular.options import TextOptions
+from beam_tfrecord.tabular.readers import READERS, Part, Request
+from beam_tfrecord.tabular.rows import Piece
+from beam_tfrecord.tabular.types import find_column, leaf_type, named_type, same_column, with_types
+
+_FEATURE_BYTES = 24  # About what a feature takes in an Example, beside its values.
+
+
+class TabularFiles:
+    """Looks at the files when it is made: at Parquet's footers, and at all of a text file.
+
+    `schema` is then that of the Examples, and `notes` says how odd spellings were read. `types`
+    maps columns to "text", "int", "float" and so on. The other keywords are `convert`'s flags for
+    text. With `dead_letters`, bad rows are no error here, and are set aside by the read.
+    """
+
+    def __init__(
+        self,
+        file_pattern: FilePattern,
+        file_format: str | None = None,
+        *,
+        schema: Any = None,
+        columns: Sequence[str] | None = None,
+        types: Mapping[str, str] | None = None,
+        dead_letters: bool = False,
+        **text_options: Any,
+    ) -> None:
+        self.files = match_files(file_pattern)
+        self.dead_letters = dead_letters
+        file_format = file_format or detect_format(self.files[0].path)
+        if file_format not in READERS:
+            raise ValueError(f"{self.files[0].path} is not Parquet, CSV or JSON Lines")
+        types = dict(types or {})
+        given = None if schema is None else as_schema(schema)
+        if given is not None:
+            given = given if columns is None else given.select(columns)
+            given = as_schema(with_types(given.to_arrow(), types)) if types else given
+            columns = given.names
+        stated = {
+            **{field.name: leaf_type(field.type) for field in (given.to_arrow() if given else ())},
+            **{name: named_type(type_name) for name, type_name in types.items()},
+        }
+        wanted = columns and [*dict.fromkeys([*columns, *map(_top_name, columns)])]
+        self._as_text = [name for name in types if is_text(stated[name])]
+        request = Request(TextOptions(**text_options), wanted, stated, self._as_text, dead_letters)
+        self._reader = READERS[file_format](request)
+        self._reader.survey([file.path for file in self.files])
+        self.notes = self._reader.notes
+
+        read = self._reader.schema
+        self._partitions = {
+            name: values
+            for name, values in _partitions(as_patterns(file_pattern), self.files).items()
+            if same_column(name, read.names) is None and request.wants(name)
+        }
+        rules = self._reader.rules
+        fields = [
+            *(one.with_type(rules[one.name].type) if one.name in rules else one for one in read),
+            *(pa.field(name, values.type) for name, values in self._partitions.items()),
+        ]
+        self._file_index = {file.path: index for index, file in enumerate(self.files)}
+        self._sources = _sources(columns, [field.name for field in fields])
+        if given is None:
+            by_name = {field.name: field for field in fields}
+            own = pa.schema(by_name[name].with_name(key) for key, name in self._sources.items())
+            given = as_schema(with_types(own, types))
+        self.schema: Schema = given
+        self._coder = coder_for(given)
+
+    def pieces(self, file: FileInfo) -> Iterable[Piece]:
+        """Parts of one of `files` that workers can read apart. Together they are all of it."""
+        return self._reader.cut(file)
+
+    def examples(self, piece: Piece, on_damage: OnDamage | None = None) -> Iterator[Spans]:
+        """Runs of serialized Examples. A bad row is a ValueError, or goes to `on_damage`."""
+        for part in self._reader.read(piece, on_damage):
+            if len(part.table):
+                yield from self._encode(self._typed(part, piece.path, on_damage), on_damage)
+
+    def _typed(self, part: Part, path: str, on_damage: OnDamage | None) -> Part:
+        table = part.table
+        columns = dict(zip(table.column_names, table.columns, strict=True))
+        sound = np.ones(len(table), bool)
+        for name, rule in self._reader.rules.items():
+            cells = columns[name].cast(pa.large_string()).combine_chunks()
+            columns[name], misfits = rule.apply(cells)
+            for index in np.flatnonzero(misfits & sound).tolist():
+                part.reject(index, _misfit(name, cells[index].as_py(), rule.type), on_damage)
+            sound &= ~misfits
+        for name, values in self._partitions.items():
+            columns[name] = pa.repeat(values[self._file_index[path]], len(table))
+        for name in self._as_text:
+            name = find_column(name, columns)
+            if not is_text(columns[name].type) and not columns[name].type.num_fields:
+                columns[name] = columns[name].cast(pa.large_string())
+        typed = pa.table({key: columns[name] for key, name in self._sources.items()})
+        if not self._sources:
+            typed = pa.table([pa.nulls(len(table))], [""])
+        if sound.all():
+            return Part(typed, part.reject)
+        kept = np.flatnonzero(sound)
+        return Part(typed.filter(sound), lambda at, *rest: part.reject(int(kept[at]), *rest))
+
+    def _encode(self, part: Part, on_damage: OnDamage | None) -> Iterator[Spans]:
+        table = part.table
+
+        def encode(start: int, stop: int) -> Spans:
+            return self._coder.encode_spans(table.slice(start, stop - start))
+
+        def reject(index: int, error: ExampleError) -> None:
+            part.reject(index, error.cause, on_damage)
+
+        size = table.nbytes + len(table) * _FEATURE_BYTES * len(self.schema.columns)
+        step = 1 + len(table) * BLOCK_BYTES // (size + 1)
+        for start in range(0, len(table), step):
+            yield from around_rejects(encode, reject, start, min(start + step, len(table)))
+
+
+def _top_name(feature: str) -> str:
+    """The column that a nested feature, such as `user.id`, would come from."""
+    return re.split(r"[.$]", feature)[0]
+
+
+def _sources(wanted: Sequence[str] | None, names: list[str]) -> dict[str, str]:
+    """From each name that the coder looks for to the column's name in the files."""
+    if wanted is None:
+        return {name: name for name in names}
+    keys = (
+        _top_name(key) if not same_column(key, names) and _top_name(key) in names else key
+        for key in wanted
+    )
+    return {key: find_column(key, names) for key in keys}
+
+
+def _misfit(name: str, value: str, expected: pa.DataType) -> str:
+    what = "a date as --date-format has it" if is_text(expected) else f"of the type {expected}"
+    return (
+        f"column {name!r} holds {reprlib.repr(value)}, which is not {what}. Pass --type "
+        f"{shlex.quote(f'{name}=text')} or another type, or see --null and --dead-letters"
+    )
+
+
+def _partitions(patterns: list[str], files: list[FileInfo]) -> dict[str, pa.Array]:
+    """The columns that Spark and Hive keep in folder names, with a value for each file."""
+    roots = [
+        os.path.dirname(WILDCARD.split(pattern)[0]) if WILDCARD.search(pattern) else pattern
+        for pattern in patterns
+    ]
+    root = os.path.commonprefix([root.rstrip("/").split("/") for root in roots])
+    found = [
+        dict(
+            map(unquote, folder.split("=", 1))
+            for folder in file.path.split("/")[len(root) if root != [""] else 0 : -1]
+            if re.match(r"[^=]+=", folder)
+        )
+        for file in files
+    ]
+    columns = {}
+    for name in dict.fromkeys(name for one in found for name in one):
+        texts = [one.get(name) for one in found]
+        texts = [None if text == "__HIVE_DEFAULT_PARTITION__" else text for text in texts]
+        column = pa.array(texts, pa.large_string())
+        whole = all(text is None or re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text) for text in texts)
+        columns[name] = column.cast(pa.int64()) if whole else column
+    return columns

@@ -1,0 +1,218 @@
+"""Reads JSON Lines with pyarrow, under a schema that Python works out from the odd lines.
+
+pyarrow's own inference turns text into timestamps and long integers into doubles.
+"""
+
+import json
+import math
+import re
+import reprlib
+import shlex
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.json
+
+from beam_tfrecord.core.errors import OnDamage
+from beam_tfrecord.tabular._text import RowSplitter
+from beam_tfrecord.tabular.rows import Rows
+
+MAX_DEPTH = 32
+MAX_KEYS = 10_000
+_FEW_LINES = 16
+_KINDS = {
+    bool: "true or false",
+    int: "a number",
+    float: "a number",
+    str: "text",
+    list: "a list",
+    dict: "an object",
+}
+_SCALARS = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.large_string()}
+_LONG_INTEGER = re.compile(rb"[:,\[]\s*-?\d{16,}\s*[,\]}]")
+
+
+class Misfit(ValueError):
+    pass
+
+
+def line_splitter() -> RowSplitter:
+    return RowSplitter(10, False, False, True)
+
+
+@dataclass
+class Shape:
+    """The type of the values at one place in the lines. A list's items are its child ""."""
+
+    kind: type | None = None
+    children: dict[str, "Shape"] = field(default_factory=dict)
+
+    def to_arrow(self) -> pa.DataType:
+        if self.kind is dict:
+            return pa.struct({key: child.to_arrow() for key, child in self.children.items()})
+        if self.kind is list:
+            return pa.list_(self.children.get("", Shape()).to_arrow())
+        return _SCALARS[self.kind] if self.kind else pa.null()
+
+    def admit(self, value: Any, path: tuple[str, ...], *, widen: bool) -> None:
+        kind = type(value)
+        if value is None:
+            return
+        if len(path) > MAX_DEPTH:
+            raise _misfit(path, f"is nested more than {MAX_DEPTH} deep")
+        if kind is int and not -(2**63) <= value < 2**63:
+            raise _misfit(path, f"holds {reprlib.repr(value)}, which no int64 can hold")
+        if kind is int and self.kind is float:
+            if abs(value) > 2**53:
+                raise _misfit(path, f"holds {value}, too long for a float, among fractions")
+        elif widen and (self.kind is None or (self.kind, kind) == (int, float)):
+            self.kind = kind
+        elif kind is not self.kind:
+            earlier = "an integer" if self.kind is int else _KINDS.get(self.kind, "null")  # type: ignore[arg-type]
+            raise _misfit(path, f"holds {reprlib.repr(value)}, but elsewhere {earlier}")
+        if kind is list or kind is dict:
+            for key, item in value.items() if kind is dict else (("", item) for item in value):
+                if key not in self.children and not widen:
+                    raise _misfit((*path, key), "is not in the --sample")
+                if key not in self.children and len(self.children) >= MAX_KEYS:
+                    raise _misfit(path or (key,), f"brings more than {MAX_KEYS} different keys")
+                self.children.setdefault(key, Shape()).admit(item, (*path, key), widen=widen)
+
+
+class JsonLines:
+    """Reads the keys `wanted`, or all. Any value of a key in `as_text` becomes its JSON text."""
+
+    def __init__(self, wanted: Collection[str] | None, as_text: Collection[str]) -> None:
+        self._wanted = None if wanted is None else {name.casefold() for name in wanted}
+        self._as_text = {name.casefold() for name in as_text}
+        self._root = Shape(dict)
+        self.schema = pa.schema([])
+
+    def read(
+        self, rows: Rows, on_damage: OnDamage | None, *, widen: bool = False
+    ) -> Iterator[tuple[Rows, pa.Table]]:
+        """With `widen`, the schema grows to hold the lines."""
+        if not len(rows):
+            return
+        if (table := self._with_arrow(rows, widen)) is not None:
+            yield rows, table
+        elif len(rows) <= _FEW_LINES:
+            yield self._with_python(rows, on_damage, widen)
+        else:
+            middle = len(rows) // 2 if self.schema else _FEW_LINES
+            for half in (np.arange(middle), np.arange(middle, len(rows))):
+                yield from self.read(rows.take(half), on_damage, widen=widen)
+
+    def _with_arrow(self, rows: Rows, widen: bool) -> pa.Table | None:
+        data = rows.text.joined()
+        starts = np.frombuffer(rows.text.offsets(), np.int64)[:-1]
+        # pyarrow crashes on a line that is just null.
+        if not self.schema or (np.frombuffer(data, np.uint8)[starts] != ord("{")).any():
+            return None
+        # Ignoring keys would also hide new ones inside a wanted object.
+        ignore = self._wanted is not None and "struct" not in str(self.schema.types)
+        ignore = ignore and not (widen and len(self.schema) < len(self._wanted or ()))
+        try:
+            table = pyarrow.json.read_json(
+                pa.BufferReader(data),
+                pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
+                pyarrow.json.ParseOptions(self.schema, False, "ignore" if ignore else "error"),
+            )
+        except pa.ArrowException:
+            return None
+        if any(map(_has_huge_float, table.columns)) and _LONG_INTEGER.search(data):
+            return None
+        return table if table.num_rows == len(rows) else None
+
+    def _with_python(
+        self, rows: Rows, on_damage: OnDamage | None, widen: bool
+    ) -> tuple[Rows, pa.Table]:
+        sound = {}
+        for index, line in enumerate(rows.text):
+            try:
+                row = self._parse(line.decode())
+                self._root.admit(row, (), widen=widen)
+                sound[index] = row
+            except Misfit as misfit:
+                rows.reject(index, str(misfit), on_damage)
+        row_type = self._root.to_arrow()
+        self.schema = pa.schema(row_type)
+        table = pa.Table.from_struct_array(pa.array(list(sound.values()), row_type))
+        return rows.take(list(sound)), table
+
+    def _parse(self, line: str) -> dict[str, Any]:
+        if not line.lstrip().startswith("{"):
+            advice = "For one JSON array, jq -c '.[]' writes an object a line"
+            raise Misfit(
+                f"expected a JSON object, found {reprlib.repr(line.strip())}. "
+                + (advice if line.lstrip().startswith("[") else "See --skip-rows, --dead-letters")
+            )
+        try:
+            row = json.loads(line, object_pairs_hook=_without_repeats, parse_float=_Written)
+            kept = {
+                key: _as_text(value) if key.casefold() in self._as_text else _plain(value)
+                for key, value in row.items()
+                if self._wanted is None or key.casefold() in self._wanted
+            }
+            json.dumps(kept, ensure_ascii=False).encode()  # Fails on half a surrogate pair.
+        except json.JSONDecodeError as error:
+            raise Misfit(
+                f"not valid JSON at character {error.pos + 1}: {error.msg}. Each line must be "
+                "one whole object, as jq -c writes them. --dead-letters sets others aside"
+            ) from None
+        except (ValueError, RecursionError) as error:
+            raise Misfit(f"not usable JSON: {error}") from None
+        return kept
+
+
+class _Written(float):
+    """A fraction that remembers its spelling."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, _Written):
+        if math.isinf(value):
+            raise ValueError(f"the number {value.text[:40]} is too large")
+        return float(value)
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    return list(map(_plain, value)) if isinstance(value, list) else value
+
+
+def _as_text(value: Any) -> str | None:
+    if isinstance(value, _Written):
+        return value.text
+    if value is None or isinstance(value, str):
+        return value
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found:
+            raise ValueError(f"the key {reprlib.repr(key)} stands twice in one object")
+        found[key] = value
+    return found
+
+
+def _misfit(path: tuple[str, ...], what: str) -> Misfit:
+    return Misfit(
+        f"{'.'.join(filter(None, path))[:200]!r} {what}. Pass --type "
+        f"{shlex.quote(f'{path[0][:200]}=text')} to keep it as text, or see --dead-letters"
+    )
+
+
+def _has_huge_float(values: Any) -> bool:
+    if pa.types.is_struct(values.type):
+        return any(map(_has_huge_float, values.flatten()))
+    if pa.types.is_list(values.type):
+        return _has_huge_float(pc.list_flatten(values))
+    return bool(values.type == pa.float64() and (pc.max(pc.abs(values)).as_py() or 0) >= 2**53)
