@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from beam_tfrecord.example.coder import ExampleProtoCoder as ExampleProtoCoder
     from beam_tfrecord.example.coder import SequenceExampleProtoCoder as SequenceExampleProtoCoder
     from beam_tfrecord.example.errors import ExampleError as ExampleError
+    from beam_tfrecord.example.features import is_example as is_example
+    from beam_tfrecord.example.features import parse_features as parse_features
     from beam_tfrecord.example.schema import Schema as Schema
     from beam_tfrecord.example.schema import as_schema as as_schema
     from beam_tfrecord.example.specs import FixedLenFeature as FixedLenFeature
@@ -32,8 +34,14 @@ if TYPE_CHECKING:
     from beam_tfrecord.reading.blocks import read_blocks as read_blocks
     from beam_tfrecord.reading.blocks import tf_record_iterator as tf_record_iterator
     from beam_tfrecord.reading.inference import infer_schema as infer_schema
+    from beam_tfrecord.reading.inference import survey_blocks as survey_blocks
     from beam_tfrecord.sequencefile.reader import SequenceFileReader as SequenceFileReader
+    from beam_tfrecord.sequencefile.writables import CustomClass as CustomClass
     from beam_tfrecord.sequencefile.writer import SequenceFileWriter as SequenceFileWriter
+    from beam_tfrecord.tabular.files import TabularFiles as TabularFiles
+    from beam_tfrecord.tabular.formats import detect_format as detect_format
+    from beam_tfrecord.tabular.records import RecordView as RecordView
+    from beam_tfrecord.tabular.types import with_types as with_types
     from beam_tfrecord.tfrecord.options import TFRecordCompressionType as TFRecordCompressionType
     from beam_tfrecord.tfrecord.options import TFRecordOptions as TFRecordOptions
     from beam_tfrecord.tfrecord.writer import TFRecordWriter as TFRecordWriter
@@ -41,6 +49,10 @@ if TYPE_CHECKING:
     from beam_tfrecord.transforms.batching import BucketByLength as BucketByLength
     from beam_tfrecord.transforms.batching import PaddedBatch as PaddedBatch
     from beam_tfrecord.transforms.batching import Unbatch as Unbatch
+    from beam_tfrecord.transforms.records import ExportExamples as ExportExamples
+    from beam_tfrecord.transforms.records import ReadRecords as ReadRecords
+    from beam_tfrecord.transforms.records import ReadTabular as ReadTabular
+    from beam_tfrecord.transforms.records import WriteRecords as WriteRecords
     from beam_tfrecord.transforms.sequencefile import (
         ReadAllFromSequenceFile as ReadAllFromSequenceFile,
     )
@@ -66,6 +78,7 @@ _EXPORTS = {
     "core.patterns": ["match_files"],
     "example.coder": ["ExampleProtoCoder", "SequenceExampleProtoCoder"],
     "example.errors": ["ExampleError"],
+    "example.features": ["is_example", "parse_features"],
     "example.schema": ["Schema", "as_schema"],
     "example.specs": [
         "FixedLenFeature",
@@ -76,12 +89,18 @@ _EXPORTS = {
     ],
     "reading.batches": ["read_batches"],
     "reading.blocks": ["read_blocks", "tf_record_iterator"],
-    "reading.inference": ["infer_schema"],
+    "reading.inference": ["infer_schema", "survey_blocks"],
     "sequencefile.reader": ["SequenceFileReader"],
+    "sequencefile.writables": ["CustomClass"],
     "sequencefile.writer": ["SequenceFileWriter"],
+    "tabular.files": ["TabularFiles"],
+    "tabular.formats": ["detect_format"],
+    "tabular.records": ["RecordView"],
+    "tabular.types": ["with_types"],
     "tfrecord.options": ["TFRecordCompressionType", "TFRecordOptions"],
     "tfrecord.writer": ["TFRecordWriter"],
     "transforms.batching": ["Batch", "BucketByLength", "PaddedBatch", "Unbatch"],
+    "transforms.records": ["ExportExamples", "ReadRecords", "ReadTabular", "WriteRecords"],
     "transforms.sequencefile": [
         "ReadAllFromSequenceFile",
         "ReadFromSequenceFile",

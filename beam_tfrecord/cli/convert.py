@@ -176,7 +176,10 @@ def _run(runner: Any, source: Any, output: Output, arguments: argparse.Namespace
         )
         return counters
 
-    if not (output.single and runner.is_in_process and is_local(output.prefix)) or arguments.shuffle:
+    if (
+        not (output.single and runner.is_in_process and is_local(output.prefix))
+        or arguments.shuffle
+    ):
         return run(output)
     # To promise one file, the sink gathers all records, which the local runner does in memory.
     # In one process it writes one shard anyway.

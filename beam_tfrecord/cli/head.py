@@ -136,7 +136,9 @@ def _plain(value: Any, full: bool) -> Any:
             if full:
                 return {"base64": base64.b64encode(error.object).decode()}
             more = "..." if len(error.object) > _SHOWN_BYTES else ""
-            return _Summary(f"<{len(error.object)} bytes: {error.object[:_SHOWN_BYTES].hex()}{more}>")
+            return _Summary(
+                f"<{len(error.object)} bytes: {error.object[:_SHOWN_BYTES].hex()}{more}>"
+            )
     if isinstance(value, str) and len(value) > _MOST_CHARACTERS and not full:
         return f"{value[:_MOST_CHARACTERS]}... <{len(value)} characters>"
     if isinstance(value, float) and not math.isfinite(value):

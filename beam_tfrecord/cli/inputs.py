@@ -25,7 +25,9 @@ def blocks_of(
     path: str, arguments: argparse.Namespace, on_damage: Callable[[Damage], object] | None = None
 ) -> Iterator[Block]:
     try:
-        yield from read_blocks(path, on_damage=on_damage, max_record_bytes=arguments.max_record_size)
+        yield from read_blocks(
+            path, on_damage=on_damage, max_record_bytes=arguments.max_record_size
+        )
     except ValueError as error:
         if (found := detect_format(path)) in RECORD_FORMATS:
             raise
@@ -49,4 +51,6 @@ def refuse_to_replace(output: str, paths: Sequence[str]) -> None:
     for path in paths:
         exist = os.path.exists(output) and os.path.exists(path)
         if path == output or (exist and os.path.samefile(path, output)):
-            raise ValueError(f"{output} is part of the input, and would be replaced. Write elsewhere")
+            raise ValueError(
+                f"{output} is part of the input, and would be replaced. Write elsewhere"
+            )

@@ -22,7 +22,10 @@ _PAIR_TYPES = {
 
 def read(pipeline: Any, source: Any, arguments: argparse.Namespace) -> Any:
     """`source` is `TabularFiles`, a `RecordView`, or the `Schema` to decode TFRecord files by."""
-    options: Any = {"splittable": not arguments.no_split, "max_record_bytes": arguments.max_record_size}
+    options: Any = {
+        "splittable": not arguments.no_split,
+        "max_record_bytes": arguments.max_record_size,
+    }
     transform: Any
     if isinstance(source, bt.RecordView):
         transform = bt.ReadRecords(arguments.input, source, **options)

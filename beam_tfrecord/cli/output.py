@@ -83,7 +83,8 @@ def plan_output(arguments: argparse.Namespace) -> Output:
     compression = flagged or named_compression or plain_name or allowed[0]
     if compression not in allowed:
         raise ValueError(
-            f"{FORMAT_NAMES[file_format]} takes --compression {', '.join(allowed)}: not {compression}"
+            f"{FORMAT_NAMES[file_format]} takes --compression {', '.join(allowed)}, "
+            f"not {compression}"
         )
     if arguments.level is not None and (compression == "none" or file_format == "sequencefile"):
         raise ValueError("--level needs compressed TFRecord or Parquet output")

@@ -28,7 +28,10 @@ class Runner:
             # Beam's default runner would first try to download Prism.
             beam_flags = [*beam_flags, "--runner=FnApiRunner"]
         if workers > 1:
-            beam_flags += ["--direct_running_mode=multi_processing", f"--direct_num_workers={workers}"]
+            beam_flags += [
+                "--direct_running_mode=multi_processing",
+                f"--direct_num_workers={workers}",
+            ]
         self._options = PipelineOptions(beam_flags)
 
     def prepare_file_systems(self) -> None:

@@ -21,7 +21,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def size_text(size: float) -> str:
-    for unit in ("B", "KiB", "MiB", "GiB", "TiB"):  # noqa: B007
+    for unit in ("B", "KiB", "MiB", "GiB", "TiB"):
         if size < 1024 or unit == "TiB":
             break
         size /= 1024
@@ -32,7 +32,9 @@ def print_table(rows: Sequence[Sequence[str]]) -> None:
     rows = [list(map(escaped, row)) for row in rows]
     widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
     for row in rows:
-        cells = (cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True))
+        cells = (
+            cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)
+        )
         print("  ".join(cells).rstrip())
 
 

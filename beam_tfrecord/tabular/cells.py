@@ -131,10 +131,10 @@ class Rule:
             values = _cast(cells, pa.float64())
             # A number too large for a double is not infinity.
             return _only(values, ~_mask(pc.is_inf(values)) | (kinds == SPECIAL))
-        if pa.types.is_integer(self.type):
-            if present[LONG + 1 :].any() or pc.any(pc.starts_with(cells, "+")).as_py():
-                cells = pc.replace_substring_regex(cells, r"^\+|\.0*$", "")
-                cells = _only(cells, _fits(cells, r"-?\d+"))
+        is_plain = not present[LONG + 1 :].any() and not pc.any(pc.starts_with(cells, "+")).as_py()
+        if pa.types.is_integer(self.type) and not is_plain:
+            cells = pc.replace_substring_regex(cells, r"^\+|\.0*$", "")
+            cells = _only(cells, _fits(cells, r"-?\d+"))
         return _cast(cells, self.type)
 
 

@@ -5,6 +5,7 @@ import re
 import reprlib
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import takewhile
 from typing import Any
 from urllib.parse import unquote
 
@@ -169,11 +170,12 @@ def _partitions(patterns: list[str], files: list[FileInfo]) -> dict[str, pa.Arra
         os.path.dirname(WILDCARD.split(pattern)[0]) if WILDCARD.search(pattern) else pattern
         for pattern in patterns
     ]
-    root = os.path.commonprefix([root.rstrip("/").split("/") for root in roots])
+    levels = zip(*(root.rstrip("/").split("/") if root else [] for root in roots), strict=False)
+    shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
     found = [
         dict(
             map(unquote, folder.split("=", 1))
-            for folder in file.path.split("/")[len(root) if root != [""] else 0 : -1]
+            for folder in file.path.split("/")[shared:-1]
             if re.match(r"[^=]+=", folder)
         )
         for file in files

@@ -206,9 +206,7 @@ class JsonReader(Reader):
         self._lines = JsonLines(request.wanted, request.as_text)
         censuses: dict[str, Census] = {}
         for rows, table in self._sampled(
-            run
-            for path in paths
-            for run in self._read(Piece(path), request.on_damage, widen=True)
+            run for path in paths for run in self._read(Piece(path), request.on_damage, widen=True)
         ):
             for field in table.schema:
                 if is_text(field.type):

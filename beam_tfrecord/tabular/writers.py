@@ -35,13 +35,18 @@ class TableFormat:
             raise ValueError(f'file_format must be "parquet" or "jsonl", not {self.name!r}')
         if self.compression not in (None, *_CODECS[self.name]):
             allowed = ", ".join(_CODECS[self.name])
-            raise ValueError(f"{self.name} takes the compressions {allowed}: not {self.compression}")
+            raise ValueError(
+                f"{self.name} takes the compressions {allowed}: not {self.compression}"
+            )
         if self.level is not None:
             if self.codec in ("none", "snappy"):
                 raise ValueError(f"the compression {self.codec} has no levels")
             least, most = (
                 bound(self.arrow_codec)
-                for bound in (pa.Codec.minimum_compression_level, pa.Codec.maximum_compression_level)
+                for bound in (
+                    pa.Codec.minimum_compression_level,
+                    pa.Codec.maximum_compression_level,
+                )
             )
             if not least <= self.level <= most:
                 raise ValueError(f"{self.codec} has the levels {least} to {most}: not {self.level}")

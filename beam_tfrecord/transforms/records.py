@@ -64,7 +64,8 @@ class ReadTabular(beam.PTransform):
             | "SpreadFiles" >> beam.Reshuffle()
             | "Cut" >> beam.FlatMap(_cut, files)
             | "SpreadPieces" >> beam.Reshuffle()
-            | "Read" >> (read.with_outputs("damage", main="records") if files.dead_letters else read)
+            | "Read"
+            >> (read.with_outputs("damage", main="records") if files.dead_letters else read)
         )
         if not files.dead_letters:
             return outputs
