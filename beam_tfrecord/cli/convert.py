@@ -42,7 +42,7 @@ def convert(arguments: argparse.Namespace) -> int:
     counters = _run(runner or _runner(arguments), source, output, arguments)
 
     read = " and ".join(FORMAT_NAMES[name] for name in formats)
-    stored = f"{counted(len(files), f'{read} file')} ({size_text(sum(f.size for f in files))})"
+    stored = f"{counted(len(files), 'file')} ({read}, {size_text(sum(f.size for f in files))})"
     if "shards_written" not in counters:
         print(escaped(f"Submitted {stored} for conversion to {output.shown()}"))
         return 0

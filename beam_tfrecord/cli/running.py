@@ -1,13 +1,17 @@
 """Runs `convert`'s pipeline: in this process, in local workers, or on the user's runner."""
 
 import contextlib
+import functools
 import logging
 import os
+import signal
+import subprocess
 import sys
 import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
+from types import SimpleNamespace
 from typing import Any
 from unittest import mock
 
@@ -15,6 +19,7 @@ import apache_beam as beam
 import grpc._server
 from apache_beam.metrics.metric import MetricsFilter
 from apache_beam.options.pipeline_options import PipelineOptions, StandardOptions
+from apache_beam.runners.portability import local_job_service
 
 
 class Runner:
@@ -47,6 +52,8 @@ class Runner:
             if self.is_local:
                 stack.enter_context(_without_logs())
                 stack.enter_context(_on_loopback())
+            if self.is_local and not self.is_in_process:
+                stack.enter_context(_minding_workers())
             shows = self.is_local and sys.stderr.isatty()
             watch = stack.enter_context(_progress()) if shows else lambda tables: tables
             pipeline = beam.Pipeline(options=self._options)
@@ -86,6 +93,29 @@ def _without_logs() -> Iterator[None]:
             yield
     finally:
         logging.disable(logging.NOTSET)
+
+
+@contextlib.contextmanager
+def _minding_workers() -> Iterator[None]:
+    """Keeps workers' tracebacks off the terminal, and ends the wait for a worker that has died."""
+    deaths: list[str] = []
+
+    def on_thread_error(failure: threading.ExceptHookArgs) -> None:
+        if "subprocess exited" in str(failure.exc_value) and not deaths:
+            deaths.append(str(failure.exc_value))
+            signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
+
+    quiet = functools.partial(subprocess.Popen, stderr=subprocess.DEVNULL)
+    with (
+        mock.patch.object(local_job_service, "subprocess", SimpleNamespace(Popen=quiet)),
+        mock.patch.object(threading, "excepthook", on_thread_error),
+    ):
+        try:
+            yield
+        except KeyboardInterrupt:
+            if deaths:
+                raise OSError(f"{deaths[0]}. Memory may be short: try fewer --workers") from None
+            raise
 
 
 def _on_loopback() -> Any:
