@@ -11,23 +11,20 @@ from cython.cimports.beam_tfrecord.sequencefile._wire import (
     take,
     take_fixed,
 )
-from cython.cimports.beam_tfrecord.sequencefile._writable import Column, Writable, end_item
+from cython.cimports.beam_tfrecord.sequencefile._writable import (
+    Column,
+    Writable,
+    add_number,
+    end_item,
+)
 from cython.cimports.libc.stdint import int64_t
 
 from beam_tfrecord.sequencefile._numbers import Boolean, Char, Float, Integer, plain_number
+from beam_tfrecord.sequencefile._strings import Bytes
 
 MAX_DEPTH = 64
 PACKAGE = "org.apache.hadoop.io."
 
-_PRIMITIVES: dict[str, Any] = {
-    "boolean": Boolean(),
-    "char": Char(),
-    "short": Integer(2),
-    "int": Integer(4),
-    "long": Integer(8),
-    "float": Float(4),
-    "double": Float(8),
-}
 _DTYPES = {"int16": "short", "int32": "int", "float32": "float", "float64": "double"}
 
 # Every map knows these classes, by the ids from -127 up.
@@ -135,28 +132,71 @@ class TwoDArray(Writable):  # type: ignore[misc]
 class PrimitiveArray(Writable):  # type: ignore[misc]
     """The name of a Java primitive, a count, then the elements. A `byte[]` is `bytes`."""
 
+    arrays: dict[bytes, Any]
+    names: list[bytes]
+
+    def __init__(self) -> None:
+        self.arrays = {
+            b"boolean": Array(Boolean()),
+            b"byte": Bytes(),
+            b"char": Array(Char()),
+            b"short": Array(Integer(2)),
+            b"int": Array(Integer(4)),
+            b"long": Array(Integer(8)),
+            b"float": Array(Float(4)),
+            b"double": Array(Float(8)),
+        }
+        self.names = list(self.arrays)
+
+    @cython.cfunc
+    def read_name(self, source: DataInput) -> bytes:
+        name: bytes = source.read(take_fixed(source, 2) & 0xFFFF)
+        if name not in self.arrays:
+            raise ValueError(f"{name[:40]!r} is not a primitive type")
+        return name
+
     @cython.cfunc
     def read(self, source: DataInput) -> object:
-        name = source.read_utf()
-        if name == "byte":
-            return source.read(_read_count(source))
-        if name not in _PRIMITIVES:
-            raise ValueError(f"{name[:40]!r} is not a primitive type")
-        return _read_elements(_PRIMITIVES[name], source, _read_count(source))
+        array: Writable = self.arrays[self.read_name(source)]
+        return array.read(source)
 
     @cython.cfunc
     @cython.exceptval(-1, check=False)
     def write(self, value: object, out: Buffer) -> cython.int:
-        if isinstance(value, bytes | bytearray):
-            _write_name("byte", out)
-            put_fixed(out, len(value), 4)
-            out.extend(value)
-            return 0
-        elements = _as_list(value)
-        name = _DTYPES.get(str(getattr(value, "dtype", ""))) or _primitive_for(elements)
+        name = "byte"
+        if not isinstance(value, bytes | bytearray):
+            name = _DTYPES.get(str(getattr(value, "dtype", ""))) or _primitive_for(_as_list(value))
         _write_name(name, out)
-        Array(_PRIMITIVES[name]).write(elements, out)
+        array: Writable = self.arrays[name.encode()]
+        array.write(value, out)
         return 0
+
+    def new_column(self, capacity: int) -> Any:
+        return Column(0, [array.new_column(0) for array in self.arrays.values()])
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def append(self, source: DataInput, column: Column) -> cython.int:
+        name = self.read_name(source)
+        code: cython.int = self.names.index(name)
+        array: Writable = self.arrays[name]
+        child: Column = column.children[code]
+        column.objects.append(child.offsets.size // 8 - 1)
+        add_number(column, code, 1)
+        array.append(source, child)
+        return 0
+
+    def to_arrow(self, column: Column) -> Any:
+        """A list type, or a union of them where the records differ."""
+        import pyarrow as pa
+
+        codes = sorted(set(column.values.tobytes())) or [0]
+        arrays = [self.arrays[self.names[code]].to_arrow(column.children[code]) for code in codes]
+        if len(arrays) == 1:
+            return arrays[0]
+        names = [self.names[code].decode() for code in codes]
+        offsets = pa.array(column.objects, pa.int32())
+        return pa.UnionArray.from_dense(column.numbers("int8"), offsets, arrays, names, codes)
 
 
 @cython.cclass

@@ -5,11 +5,13 @@ from typing import Any
 import cython
 from cython.cimports.beam_tfrecord.core._buffer import Buffer, claim
 from cython.cimports.beam_tfrecord.core._spans import Spans, add_span
+from cython.cimports.beam_tfrecord.sequencefile._codecs import Codec
 from cython.cimports.beam_tfrecord.sequencefile._wire import DataInput, load_int, take, take_vlong
 from cython.cimports.libc.stdint import int64_t, uint32_t
 from cython.cimports.libc.string import memcmp, memcpy
 
 from beam_tfrecord.core._spans import spans_between
+from beam_tfrecord.core.blocks import BLOCK_BYTES
 
 _SYNC = cython.declare(cython.Py_ssize_t, 20)
 
@@ -57,7 +59,9 @@ class SyncFinder:
             for _ in range(4):
                 if probe + 4 <= size and known[_hash(data, probe)]:
                     for first in range(probe - 16, min(probe, size - _SYNC + 1)):
-                        if memcmp(cython.address(data[first]), self.sync, _SYNC) == 0:
+                        if data[first] == 0xFF and not memcmp(
+                            cython.address(data[first]), self.sync, _SYNC
+                        ):
                             return first
                 probe += 16
         return size
@@ -74,10 +78,10 @@ class RecordScanner:
     finder: SyncFinder
     file_size: int64_t
     max_record_bytes: int64_t
-    inflate: Any
+    codec: Codec
     sync_point: int64_t
     ordinal: int64_t
-    origin: tuple[int, int]
+    origin: Any
     keys: Spans
     values: Spans
     extents: Buffer
@@ -85,9 +89,9 @@ class RecordScanner:
     inflated_ends: Buffer
 
     def __init__(
-        self, finder: SyncFinder, start: int, file_size: int, max_record_bytes: int, inflate: Any
+        self, finder: SyncFinder, start: int, file_size: int, max_record_bytes: int, codec: Any
     ) -> None:
-        self.finder, self.file_size, self.inflate = finder, file_size, inflate
+        self.finder, self.file_size, self.codec = finder, file_size, codec
         self.position = self.sync_point = start
         self.max_record_bytes = min(max_record_bytes, 1 << 32)
         self._restart()
@@ -95,16 +99,17 @@ class RecordScanner:
     def _restart(self) -> None:
         self.keys, self.values = Spans(), Spans()
         self.keys.owner = self.values.owner = []
-        self.extents, self.inflated, self.inflated_ends = Buffer(), Buffer(), Buffer()
+        self.extents, self.inflated_ends = Buffer(), Buffer()
+        self.inflated = Buffer(2 * BLOCK_BYTES if self.codec else 0)
         _add(self.inflated_ends, 0)
-        self.weight = 0
+        self.weight, self.origin = 0, None
 
     def __len__(self) -> int:
         return int(self.keys.count)
 
     def collect(self) -> tuple[Any, Any, bytes, int, int]:
         """Hands over the keys, values and extents, and the first one's sync point and ordinal."""
-        values = spans_between(self.inflated, self.inflated_ends) if self.inflate else self.values
+        values = spans_between(self.inflated, self.inflated_ends) if self.codec else self.values
         collected = (self.keys, values, self.extents.tobytes(), *self.origin)
         self._restart()
         return collected
@@ -121,7 +126,10 @@ class RecordScanner:
         sure: cython.Py_ssize_t = size - (0 if self.position + size >= self.file_size else 19)
         sync: cython.Py_ssize_t = self.finder.search(base, 0, size)
         at: cython.Py_ssize_t = 0
-        kept: cython.bint = False
+        keys: Spans = self.keys
+        values: Spans = self.values
+        extents: Buffer = self.extents
+        count_before: cython.Py_ssize_t = keys.count
         self.at_sync = False
         while self.position < self.file_size and (sure == size or at + _SYNC <= sure):
             here = cython.cast(cython.p_const_uchar, cython.address(base[at]))
@@ -141,11 +149,20 @@ class RecordScanner:
             if is_sync:
                 self.sync_point, self.ordinal = self.position, 0
             else:
-                if not kept:
-                    self.keys.owner.append(view)
-                    kept = True
-                self.add(here, length, view, at)
-            if self.keys.count:
+                key_size: int64_t = load_int(cython.address(here[4]))
+                value = cython.cast(cython.p_const_uchar, cython.address(here[8 + key_size]))
+                if self.codec is None:
+                    add_span(values, value, length - 8 - key_size)
+                else:
+                    self.inflate(value, length - 8 - key_size, key_size)
+                if keys.count == count_before:
+                    keys.owner.append(view)
+                    self.origin = self.origin or (self.sync_point, self.ordinal)
+                add_span(keys, cython.address(here[8]), key_size)
+                extent = cython.cast(cython.p_longlong, claim(extents, 16))
+                extent[0], extent[1] = self.position, length
+                self.ordinal += 1
+            if keys.count:
                 self.weight += length
             at += length
             self.position += length
@@ -171,7 +188,7 @@ class RecordScanner:
                 f"the file is truncated, or a length is wrong: the record needs {length} bytes, "
                 f"only {left - 8} remain"
             )
-        if (key_length if self.inflate is not None else length) > self.max_record_bytes:
+        if (key_length if self.codec is not None else length) > self.max_record_bytes:
             raise ValueError(
                 f"a record of {length} bytes exceeds max_record_bytes={self.max_record_bytes}"
             )
@@ -182,27 +199,13 @@ class RecordScanner:
         return length + 8
 
     @cython.cfunc
-    @cython.inline
     @cython.exceptval(-1, check=False)
-    def add(
-        self, data: cython.p_const_uchar, length: int64_t, view: Spans, at: cython.Py_ssize_t
-    ) -> cython.int:
-        key_length: int64_t = load_int(cython.address(data[4]))
-        if self.inflate is None:
-            add_span(self.values, cython.address(data[8 + key_length]), length - 8 - key_length)
-        else:
-            before: cython.Py_ssize_t = self.inflated.size
-            stored = view.owner[at + 8 + key_length : at + length]
-            if not self.inflate(stored, self.inflated, self.max_record_bytes - key_length):
-                raise ValueError(f"a record inflates past max_record_bytes={self.max_record_bytes}")
-            _add(self.inflated_ends, self.inflated.size)
-            self.weight += max(0, self.inflated.size - before - length)
-        if not self.keys.count:
-            self.origin = (self.sync_point, self.ordinal)
-        add_span(self.keys, cython.address(data[8]), key_length)
-        _add(self.extents, self.position)
-        _add(self.extents, length)
-        self.ordinal += 1
+    def inflate(self, value: cython.p_const_uchar, size: int64_t, key_size: int64_t) -> cython.int:
+        before: cython.Py_ssize_t = self.inflated.size
+        if not self.codec.expand(value, size, self.inflated, self.max_record_bytes - key_size):
+            raise ValueError(f"a record inflates past max_record_bytes={self.max_record_bytes}")
+        _add(self.inflated_ends, self.inflated.size)
+        self.weight += max(0, self.inflated.size - before - size)
         return 0
 
 

@@ -122,6 +122,15 @@ class Char(Writable):  # type: ignore[misc]
     def read(self, source: DataInput) -> object:
         return take_fixed(source, 2) & 0xFFFF
 
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def append(self, source: DataInput, column: Column) -> cython.int:
+        add_number(column, take_fixed(source, 2), 2)
+        return 0
+
+    def to_arrow(self, column: Column) -> Any:
+        return column.numbers("uint16")
+
 
 @cython.cclass
 class Float(Writable):  # type: ignore[misc]

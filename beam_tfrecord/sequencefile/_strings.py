@@ -21,11 +21,18 @@ from cython.cimports.cpython.bytes import (
     PyBytes_FromStringAndSize,
     PyBytes_GET_SIZE,
 )
-from cython.cimports.cpython.unicode import PyUnicode_AsUTF8AndSize, PyUnicode_DecodeUTF8
-from cython.cimports.libc.stdint import int64_t
+from cython.cimports.cpython.unicode import (
+    PyUnicode_AsUTF8AndSize,
+    PyUnicode_DATA,
+    PyUnicode_DecodeUTF8,
+    PyUnicode_New,
+)
+from cython.cimports.libc.stdint import int64_t, uint64_t
+from cython.cimports.libc.string import memcpy
 
 from beam_tfrecord.sequencefile._wire import decode_java_utf8
 
+_HIGH_BITS = cython.declare(uint64_t, 0x8080808080808080)
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 
 
@@ -124,8 +131,12 @@ class Text(Bytes):
         if not self.as_str:
             return Bytes.read(self, source)
         size: int64_t = take_vlong(source)
-        data = cython.cast(cython.p_char, take(source, size))
-        return PyUnicode_DecodeUTF8(data, size, cython.NULL)
+        data: cython.p_const_uchar = take(source, size)
+        if size < 2 or _high_bits(data, size):
+            return PyUnicode_DecodeUTF8(cython.cast(cython.p_char, data), size, cython.NULL)
+        text = PyUnicode_New(size, 127)  # Python's decoder copies unaligned ASCII byte by byte.
+        memcpy(PyUnicode_DATA(text), data, size)
+        return text
 
     @cython.cfunc
     @cython.exceptval(-1, check=False)
@@ -227,8 +238,16 @@ def _surrogate_pair(match: re.Match[str]) -> str:
 @cython.cfunc
 @cython.exceptval(check=False)
 def _high_bits(data: cython.p_const_uchar, size: cython.Py_ssize_t) -> cython.bint:
-    seen: cython.uchar = 0
+    seen: uint64_t = 0
+    word: uint64_t = 0
     index: cython.Py_ssize_t
-    for index in range(size):
-        seen |= data[index]
-    return seen >= 0x80
+    if size < 8:
+        for index in range(size):
+            seen |= data[index]
+    else:
+        for index in range(0, size - 8, 8):
+            memcpy(cython.address(word), cython.address(data[index]), 8)
+            seen |= word
+        memcpy(cython.address(word), cython.address(data[size - 8]), 8)
+    found: cython.bint = (seen | word) & _HIGH_BITS != 0
+    return found

@@ -110,6 +110,13 @@ def decode_java_utf8(data: bytes) -> str:
         return halves.encode("utf-16-le", "surrogatepass").decode("utf-16-le")
 
 
+def peek_vlong(data: Any) -> tuple[int, int]:
+    """The VLong that starts `data`, and its size. Of a cut one, only the size means anything."""
+    source: DataInput = DataInput(bytes(data[:9]).ljust(9, b"\0"))
+    value: int64_t = take_vlong(source)
+    return value, 9 - source.left
+
+
 def encode_vlong(value: int) -> bytes:
     out: Buffer = Buffer()
     put_vlong(out, value)

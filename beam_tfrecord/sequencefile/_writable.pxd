@@ -4,7 +4,9 @@ from beam_tfrecord.core._buffer cimport Buffer, claim
 from beam_tfrecord.sequencefile._wire cimport DataInput
 
 cdef extern from "Python.h":
-    bint PyObject_IS_GC(object)
+    ctypedef struct PyTypeObject
+    PyTypeObject* Py_TYPE(object)
+    bint PyType_IS_GC(PyTypeObject*)
     void PyObject_GC_UnTrack(void*)
 
 @cython.final

@@ -8,7 +8,11 @@ import cython
 from cython.cimports.beam_tfrecord.core._buffer import Buffer
 from cython.cimports.beam_tfrecord.core._spans import Span, Spans, span_at
 from cython.cimports.beam_tfrecord.sequencefile._wire import DataInput
-from cython.cimports.beam_tfrecord.sequencefile._writable import PyObject_GC_UnTrack, PyObject_IS_GC
+from cython.cimports.beam_tfrecord.sequencefile._writable import (
+    Py_TYPE,
+    PyObject_GC_UnTrack,
+    PyType_IS_GC,
+)
 
 
 @cython.final
@@ -95,9 +99,10 @@ def decode_pairs(
     keys: Spans,
     values: Spans,
     start: cython.Py_ssize_t,
+    stop: cython.Py_ssize_t,
     resolve: object,
 ) -> tuple[list[tuple[Any, Any]], str, Exception | None]:
-    """The pairs from `start` up to the first that fails, and that one's side and error."""
+    """The pairs in `[start, stop)` before the first that fails, and that one's side and error."""
     if keys.count != values.count or start < 0:
         raise ValueError("expected as many keys as values, and a start among them")
     source: DataInput = DataInput(b"", resolve)
@@ -106,17 +111,19 @@ def decode_pairs(
     in_key: cython.bint = True
     index: cython.Py_ssize_t
     try:
-        for index in range(start, keys.count):
+        for index in range(start, min(stop, keys.count)):
             in_key = True
             _enter(source, span_at(keys, index))
             key = key_class.read(source)
-            _leave(source, key_class)
+            if source.left:
+                _check_rest(source, key_class)
             in_key = False
             _enter(source, span_at(values, index))
             value = value_class.read(source)
-            _leave(source, value_class)
+            if source.left:
+                _check_rest(source, value_class)
             pair = (key, value)
-            if not (PyObject_IS_GC(key) or PyObject_IS_GC(value)):
+            if not (PyType_IS_GC(Py_TYPE(key)) or PyType_IS_GC(Py_TYPE(value))):
                 PyObject_GC_UnTrack(cython.cast(cython.p_void, pair))  # It can be in no cycle.
             pairs.append(pair)
     except MemoryError:
@@ -135,7 +142,8 @@ def decode_column(writable: Writable, records: Spans, resolve: object) -> Any:
     for index in range(records.count):
         _enter(source, span_at(records, index))
         writable.append(source, column)
-        _leave(source, writable)
+        if source.left:
+            _check_rest(source, writable)
     return writable.to_arrow(column)
 
 
@@ -148,9 +156,8 @@ def _enter(source: DataInput, record: Span) -> cython.int:
 
 
 @cython.cfunc
-@cython.inline
 @cython.exceptval(-1, check=False)
-def _leave(source: DataInput, writable: Writable) -> cython.int:
-    if source.left and not writable.may_stop_early:
+def _check_rest(source: DataInput, writable: Writable) -> cython.int:
+    if not writable.may_stop_early:
         raise ValueError(f"{source.left} bytes are left over")
     return 0

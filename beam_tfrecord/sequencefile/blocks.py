@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 from beam_tfrecord.core._spans import Spans
@@ -29,16 +30,10 @@ class SequenceBlock(Block):
     extents: bytes = field(default=b"", repr=False)
 
     def __iter__(self) -> Iterator[tuple[Any, Any]]:
-        pairs, error = _DECODER.leading_pairs(self)
-        return _then_raise(pairs, error) if error else iter(pairs)
+        return chain.from_iterable(_DECODER.runs(self))
 
     def extent(self, index: int) -> tuple[int, int]:
         if not self.extents:
             return self.offset, self.length
         offset, length = _EXTENT.unpack_from(self.extents, index * _EXTENT.size)
         return offset, length
-
-
-def _then_raise(pairs: list[tuple[Any, Any]], error: Exception) -> Iterator[tuple[Any, Any]]:
-    yield from pairs
-    raise error

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from beam_tfrecord.sequencefile.blocks import SequenceBlock
 
 Pair = tuple[Any, Any]
+
+# This many pairs are made, used and freed within the processor's cache.
+_RUN_PAIRS = 256
 
 
 class PairDecoder:
@@ -46,21 +49,14 @@ class PairDecoder:
     def pairs(self, block: SequenceBlock, on_damage: OnDamage | None = None) -> list[Pair]:
         return self._sift(block, on_damage)[0]
 
-    def leading_pairs(
-        self, block: SequenceBlock, start: int = 0
-    ) -> tuple[list[Pair], CorruptFileError | None]:
-        """The pairs from `start` up to the first that does not decode, and that one's error."""
-        key_class, value_class = self._classes(block)
-        pairs, side, failure = decode_pairs(
-            key_class, value_class, block.keys, block.records, start, self._registry.resolve
-        )
-        if failure is None:
-            return pairs, None
-        name = block.header.key_class if side == "key" else block.header.value_class
-        cause = f"the {side} does not decode as {name}: {_explain(failure)}"
-        error = CorruptFileError(block.path, block.extent(start + len(pairs))[0], cause)
-        error.__cause__ = failure
-        return pairs, error
+    def runs(self, block: SequenceBlock, start: int = 0) -> Iterator[list[Pair]]:
+        """The pairs from `start` on, in short lists. An error follows the pairs before it."""
+        classes = self._classes(block)
+        for first in range(start, len(block), _RUN_PAIRS):
+            pairs, error = self._decode(classes, block, first, first + _RUN_PAIRS)
+            yield pairs
+            if error:
+                raise error
 
     def table(self, block: SequenceBlock, on_damage: OnDamage | None = None) -> pa.Table:
         """The columns `key` and `value`."""
@@ -85,11 +81,27 @@ class PairDecoder:
         ]
         return pa.Table.from_arrays(arrays, ["key", "value"])
 
+    def _decode(
+        self, classes: tuple[Writable, Writable], block: SequenceBlock, start: int, stop: int
+    ) -> tuple[list[Pair], CorruptFileError | None]:
+        """The pairs up to the first that does not decode, and that one's error."""
+        pairs, side, failure = decode_pairs(
+            *classes, block.keys, block.records, start, stop, self._registry.resolve
+        )
+        if failure is None:
+            return pairs, None
+        name = block.header.key_class if side == "key" else block.header.value_class
+        cause = f"the {side} does not decode as {name}: {_explain(failure)}"
+        error = CorruptFileError(block.path, block.extent(start + len(pairs))[0], cause)
+        error.__cause__ = failure
+        return pairs, error
+
     def _sift(
         self, block: SequenceBlock, on_damage: OnDamage | None
     ) -> tuple[list[Pair], set[int]]:
         """The sound pairs, and the indices of the others."""
-        pairs, error = self.leading_pairs(block)
+        classes = self._classes(block)
+        pairs, error = self._decode(classes, block, 0, len(block))
         damaged: set[int] = set()
         while error:
             if on_damage is None:
@@ -98,7 +110,7 @@ class PairDecoder:
             damaged.add(index)
             record = block.keys[index] + block.records[index]
             on_damage(Damage(block.path, *block.extent(index), error.cause, record))
-            more, error = self.leading_pairs(block, index + 1)
+            more, error = self._decode(classes, block, index + 1, len(block))
             pairs += more
         return pairs, damaged
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from beam_tfrecord.core.errors import CorruptFileError
 from beam_tfrecord.core.files import Source
-from beam_tfrecord.sequencefile._wire import DataInput, encode_vlong
+from beam_tfrecord.sequencefile._wire import encode_vlong, peek_vlong
 from beam_tfrecord.sequencefile.codecs import CODEC_CLASSES
 from beam_tfrecord.sequencefile.window import Window
 
@@ -108,10 +108,8 @@ class _Fields:
 
     def _text(self) -> str:
         self.start = self._window.position
-        head = self._window.view(9)[:9]
-        prefix = DataInput(bytes(head).ljust(9, b"\0"))
-        size, prefix_size = prefix.read_vlong(), 9 - prefix.remaining
-        if size < 0 and prefix_size <= len(head):
+        size, prefix_size = peek_vlong(self._window.view(9))
+        if size < 0 and prefix_size <= self._window.remaining:
             raise ValueError(f"a length in the header is negative ({size})")
         # A Text can hold any bytes. These come back as they were when the metadata is written.
         data = self._take(prefix_size + max(size, 0))[prefix_size:]

@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from beam_tfrecord.core._buffer import Buffer
 from beam_tfrecord.core.blocks import BLOCK_BYTES
 from beam_tfrecord.sequencefile._framing import RecordScanner, cut_records, sum_lengths
-from beam_tfrecord.sequencefile._wire import DataInput
+from beam_tfrecord.sequencefile._wire import DataInput, peek_vlong
 from beam_tfrecord.sequencefile.blocks import SequenceBlock
 from beam_tfrecord.sequencefile.codecs import Codec
 from beam_tfrecord.sequencefile.cursor import Cursor
 from beam_tfrecord.sequencefile.header import SYNC_BYTES
-from beam_tfrecord.sequencefile.window import Window
 
 MAX_BLOCK_RECORDS = 1 << 26
 MAX_BLOCK_BYTES = 512 << 20  # Inflated, apart from the block's largest record.
@@ -25,9 +24,8 @@ def read_records(
 ) -> Iterator[SequenceBlock]:
     """The uncompressed and record-compressed layouts."""
     window = cursor.window
-    inflate = codec.inflate if codec else None
     scanner = RecordScanner(
-        cursor.finder, window.position, window.source.size, max_record_bytes, inflate
+        cursor.finder, window.position, window.source.size, max_record_bytes, codec
     )
     needed, damage, more = SYNC_BYTES, None, True
     while more:
@@ -40,18 +38,17 @@ def read_records(
         more = not damage and (cursor.claim() if scanner.at_sync else window.remaining > 0)
         full = scanner.weight + needed >= BLOCK_BYTES * (1 if scanner.at_sync else 0.75)
         if len(scanner) and (full or not more):
-            yield _collect(scanner, window, cursor)
+            yield _collect(scanner, cursor)
     if damage:
         raise damage
 
 
-def _collect(scanner: RecordScanner, window: Window, cursor: Cursor) -> SequenceBlock:
+def _collect(scanner: RecordScanner, cursor: Cursor) -> SequenceBlock:
     keys, values, extents, sync_point, ordinal = scanner.collect()
     (start,) = struct.unpack_from("q", extents)
     length = sum(struct.unpack("qq", extents[-16:])) - start
-    return SequenceBlock(
-        window.source.path, start, length, values, cursor.header, keys, sync_point, ordinal, extents
-    )
+    path, header = cursor.window.source.path, cursor.header
+    return SequenceBlock(path, start, length, values, header, keys, sync_point, ordinal, extents)
 
 
 def read_compressed_blocks(
@@ -84,7 +81,8 @@ def read_compressed_blocks(
 
 def _read_block(cursor: Cursor, codec: Codec, max_record_bytes: int) -> tuple[int, list[DataInput]]:
     cursor.take(SYNC_BYTES, start=1)
-    count = _read_vint(cursor)
+    count, prefix_size = peek_vlong(cursor.window.view(9))
+    cursor.take(prefix_size)
     if not 0 <= count <= MAX_BLOCK_RECORDS:
         raise ValueError(f"expected 0 to {MAX_BLOCK_RECORDS} records in a block, found {count}")
     # No codec doubles what it is given.
@@ -106,20 +104,13 @@ def _read_block(cursor: Cursor, codec: Codec, max_record_bytes: int) -> tuple[in
     return count, [DataInput(stream) for stream in (key_lengths, keys, value_lengths, values)]
 
 
-def _read_vint(cursor: Cursor) -> int:
-    head = DataInput(bytes(cursor.window.view(9)[:9]).ljust(9, b"\0"))
-    number = head.read_vlong()
-    cursor.take(9 - head.remaining)
-    return number
-
-
 def _read_stream(cursor: Cursor, limit: int) -> memoryview:
-    size = _read_vint(cursor)
-    if size < 0:
+    size, prefix_size = peek_vlong(cursor.window.view(9))
+    if size < 0 and prefix_size <= cursor.window.remaining:
         raise ValueError(f"a length in the block is negative ({size})")
     if limit < size <= cursor.window.remaining:
         raise ValueError(f"part of a block has {size} stored bytes, more than the limit of {limit}")
-    return cursor.take(size)
+    return cursor.take(prefix_size + max(size, 0))[prefix_size:]
 
 
 def _inflate(codec: Codec, stored: memoryview, size: int, what: str, exact: bool = False) -> Buffer:

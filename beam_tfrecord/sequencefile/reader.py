@@ -9,11 +9,12 @@ from beam_tfrecord.core.blocks import MAX_RECORD_BYTES
 from beam_tfrecord.core.files import open_source
 from beam_tfrecord.core.patterns import FilePattern, file_identity, match_files
 from beam_tfrecord.core.ranges import ByteRange
-from beam_tfrecord.sequencefile.blocks import SequenceBlock
 from beam_tfrecord.sequencefile.decoding import Pair, PairDecoder
 from beam_tfrecord.sequencefile.header import Header, read_header
 from beam_tfrecord.sequencefile.splitting import read_range
 from beam_tfrecord.sequencefile.writables import Decoder
+
+_Runs = Generator[tuple[list[Pair], Header, tuple[str, str, int, int]], None, None]
 
 
 class Position(NamedTuple):
@@ -50,14 +51,15 @@ class SequenceFileReader:
         self._decoder = PairDecoder(raw=raw, text=text, writables=writables)
         self._max_record_bytes = max_record_bytes
         self._paths = [file.path for file in match_files(path)]
-        self._blocks: Generator[tuple[SequenceBlock, int], None, None] | None = None
+        self._runs: _Runs | None = None
         self._pairs: list[Pair] = []
         self._unread = iter(self._pairs)
         self.seek(_start_of(self._paths[0]) if position is None else position)
 
     @property
     def position(self) -> Position:
-        return self._end._replace(records=self._end.records - length_hint(self._unread))
+        path, marker, offset, records = self._end
+        return Position(path, marker, offset, records - length_hint(self._unread))
 
     def seek(self, position: Sequence[Any]) -> None:
         position = Position(*position)
@@ -72,17 +74,15 @@ class SequenceFileReader:
             raise ValueError(f"{position.path} was replaced since the position was taken")
         if found != header.sync or position.records < 0:
             raise ValueError(f"{position} is no place in that file")
-        self._release()
-        self.header, self._end = header, position
+        self.close()
+        self.header = header
+        self._end: tuple[str, str, int, int] = position  # Behind the pairs that are decoded.
         self._error: BaseException | None = None
-        self._blocks = _read_on(
-            position,
-            self._paths[identities.index(file_identity(position.path)) + 1 :],
-            self._max_record_bytes,
-        )
+        later = self._paths[identities.index(file_identity(position.path)) + 1 :]
+        self._runs = _read_on(position, later, self._decoder, self._max_record_bytes)
 
     def __iter__(self) -> Iterator[Pair]:
-        # No Python code runs between two pairs of one block.
+        # No Python code runs between two pairs of one run.
         return chain.from_iterable(iter(self._next_pairs, None))
 
     def __next__(self) -> Pair:
@@ -90,34 +90,27 @@ class SequenceFileReader:
 
     def _next_pairs(self) -> Iterator[Pair] | None:
         while not length_hint(self._unread):
-            if self._blocks is None:
+            if self._runs is None:
                 raise ValueError("the reader is closed")
             if self._error:  # Trying again must not look like the end of the data.
                 raise self._error
             self._pairs.clear()
             try:
-                block, start = next(self._blocks)
-                self._pairs, self._error = self._decoder.leading_pairs(block, start)
+                self._pairs, self.header, self._end = next(self._runs)
             except StopIteration:
                 return None
             except BaseException as error:
                 self._error = error
                 raise
             self._unread = iter(self._pairs)
-            self.header = block.header
-            marker, records = block.header.sync_marker.hex(), block.ordinal + start
-            self._end = Position(block.path, marker, block.sync_point, records + len(self._pairs))
         return self._unread
 
-    def _release(self) -> None:
-        if self._blocks is not None:
-            self._end = self.position
-            self._blocks.close()
-        self._blocks = None
-        self._pairs.clear()
-
     def close(self) -> None:
-        self._release()
+        if self._runs is not None:
+            self._end = self.position
+            self._runs.close()
+        self._runs = None
+        self._pairs.clear()
 
     def __enter__(self) -> Self:
         return self
@@ -133,15 +126,17 @@ def _start_of(path: str) -> Position:
 
 
 def _read_on(
-    position: Position, later_paths: list[str], max_record_bytes: int
-) -> Generator[tuple[SequenceBlock, int], None, None]:
-    """Each block from `position` on, with the index of its first unread record."""
+    position: Position, later_paths: list[str], decoder: PairDecoder, max_record_bytes: int
+) -> _Runs:
+    """Runs of pairs from `position` on, each with its header and the position behind it."""
     offset, skip = position.offset, position.records
     for path in [position.path, *later_paths]:
         with open_source(path) as source:
             for block in read_range(source, ByteRange(offset), max_record_bytes=max_record_bytes):
-                if skip < len(block):
-                    yield block, skip
+                marker, records = block.header.sync_marker.hex(), block.ordinal + skip
+                for pairs in decoder.runs(block, skip):
+                    records += len(pairs)
+                    yield pairs, block.header, (path, marker, block.sync_point, records)
                 skip = max(0, skip - len(block))
         if skip:
             raise ValueError(f"{position} is past the end of that file")

@@ -8,6 +8,10 @@ from beam_tfrecord.core.files import Source
 
 _SMALLEST_PIECE = 64 << 10
 
+# Freeing one large allocation raises the size up to which glibc reuses freed memory. Without it,
+# most pieces and blocks get fresh pages from the kernel, which doubles the time of a read.
+Buffer(16 * BLOCK_BYTES)
+
 
 class Window:
     """The bytes from `position` on. Only what straddles two pieces is copied.

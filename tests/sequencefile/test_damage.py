@@ -4,8 +4,8 @@ import tracemalloc
 import zlib
 
 import cramjam
+import pyarrow as pa
 import pytest
-import zstandard
 
 from beam_tfrecord.core._buffer import Buffer
 from beam_tfrecord.core.errors import CorruptFileError
@@ -102,7 +102,7 @@ def test_a_bad_header_fails_every_range_and_is_one_dead_letter(data, offset, cau
         (BLOCKS, changed_block(values=bytes(9)), "values inflate past the 8 bytes"),
         (BLOCKS, changed_block(value_lengths=vint(2**30) * 2), "more than the limit"),
         (BLOCKS, SYNC + b"\2" + vint(-9), "negative"),
-        (BLOCKS, SYNC + b"\2" + vint(1 << 50), "needs 1125899906842624 bytes"),
+        (BLOCKS, SYNC + b"\2" + vint(1 << 50), "needs 1125899906842632 bytes"),
         (BLOCKS, block(PAIRS)[:-3], "runs over the next sync"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -192,7 +192,7 @@ FOREIGN = {
     "bzip2": bz2.compress,
     "snappy": lambda data: grouped(data, cramjam.snappy.compress_raw),
     "lz4": lambda data: grouped(data, lambda d: cramjam.lz4.compress_block(d, store_size=False)),
-    "zstd": zstandard.ZstdCompressor(write_content_size=False).compress,
+    "zstd": lambda data: pa.compress(data, "zstd", asbytes=True),
 }
 
 

@@ -143,7 +143,7 @@ def test_a_value_that_holds_the_files_own_sync_is_an_error_in_any_split():
 def test_a_source_of_another_size_than_it_states_is_an_error(error):
     source = MemorySource(text_file("none", RUNS)[0])
     source.size += error
-    with pytest.raises(OSError, match="memory.seq does not have its stated"):
+    with pytest.raises(OSError, match=r"memory.seq does not have its stated"):
         list(read_range(source, ByteRange()))
 
 

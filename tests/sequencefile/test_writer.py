@@ -89,7 +89,7 @@ def test_flush_shows_the_pairs_so_far_and_a_refused_pair_changes_nothing(compres
         writer.flush()
         assert list(SequenceFileReader(path)) == []
         writer.write("a", 1)
-        with pytest.raises(TypeError, match="cannot write the key as org.apache.hadoop.io.Text"):
+        with pytest.raises(TypeError, match=r"cannot write the key as org.apache.hadoop.io.Text"):
             writer.write(5, 1)
         writer.flush()
         assert list(SequenceFileReader(path)) == [("a", 1)]
