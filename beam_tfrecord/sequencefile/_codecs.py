@@ -137,7 +137,8 @@ class Chunked(Codec):
                 missing, limit = length, limit - length
                 continue
             room: int64_t = min(missing, length * self.max_ratio)
-            chunk = _view(cython.address(data[at]), length, PyBUF_READ)
+            start = cython.cast(cython.p_const_uchar, cython.address(data[at]))
+            chunk = _view(start, length, PyBUF_READ)
             made: int64_t = self.unpack(chunk, _view(reserve(out, room), room, PyBUF_WRITE))
             if not 0 < made <= room:
                 raise ValueError(f"a chunk inflates to {made} bytes")
@@ -149,5 +150,5 @@ class Chunked(Codec):
 
 @cython.cfunc
 @cython.inline
-def _view(data: cython.p_const_void, size: int64_t, access: cython.int) -> Any:
+def _view(data: cython.p_const_uchar, size: int64_t, access: cython.int) -> Any:
     return PyMemoryView_FromMemory(cython.cast(cython.p_char, data), size, access)

@@ -81,7 +81,7 @@ class RecordScanner:
     codec: Codec
     sync_point: int64_t
     ordinal: int64_t
-    origin: Any
+    origin: Any  # The sync point and ordinal of the first record.
     keys: Spans
     values: Spans
     extents: Buffer
@@ -110,7 +110,8 @@ class RecordScanner:
     def collect(self) -> tuple[Any, Any, bytes, int, int]:
         """Hands over the keys, values and extents, and the first one's sync point and ordinal."""
         values = spans_between(self.inflated, self.inflated_ends) if self.codec else self.values
-        collected = (self.keys, values, self.extents.tobytes(), *self.origin)
+        sync_point, ordinal = self.origin
+        collected = (self.keys, values, self.extents.tobytes(), sync_point, ordinal)
         self._restart()
         return collected
 

@@ -2,6 +2,7 @@ import itertools
 import json
 import subprocess
 import sys
+import zlib
 
 import cramjam
 import pytest
@@ -11,6 +12,7 @@ from beam_tfrecord.sequencefile.reader import SequenceFileReader
 from tests.sequencefile.files import (
     IO,
     SYNC,
+    block,
     header,
     i32,
     joined,
@@ -131,3 +133,19 @@ def test_reading_pairs_imports_nothing_heavy(tmp_path):
         "print(*{'numpy', 'pyarrow', 'apache_beam'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program, path]).strip() == b""
+
+
+@each_compression
+def test_examples_in_bytes_writables_decode_in_any_split(compression):
+    from beam_tfrecord import ExampleProtoCoder, FixedLenFeature
+
+    coder = ExampleProtoCoder({"id": FixedLenFeature([], int)})
+    rows = [{"id": number} for number in range(6)]
+    data = header(IO + "NullWritable", IO + "BytesWritable", compression)
+    for example in map(coder.encode, rows):
+        value = i32(len(example)) + example
+        stored = zlib.compress(value) if compression == "record" else value
+        data += block([(b"", value)]) if compression == "block" else SYNC + record(b"", stored)
+    for size in [1, 50, len(data)]:
+        pairs = joined(pairs_of(data, start, start + size) for start in range(0, len(data), size))
+        assert [coder.decode(value) for _, value in pairs] == rows
