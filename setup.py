@@ -1,5 +1,6 @@
 """Builds the package and compiles its kernels: the modules whose names start with `_`."""
 
+import os
 from pathlib import Path
 
 from Cython.Build import cythonize
@@ -13,6 +14,7 @@ class BuildBesideSources(build_ext):
     """Also leaves the kernels in the checkout, which shadows the installed package."""
 
     def run(self) -> None:
+        self.parallel = os.cpu_count()
         super().run()
         self.copy_extensions_to_source()
         for kernel in KERNELS:  # The import-time check for a stale build compares these times.
@@ -50,7 +52,11 @@ setup(
     },
     cmdclass={"build_ext": BuildBesideSources},
     ext_modules=cythonize(
-        [Extension(".".join(path.with_suffix("").parts), [str(path)]) for path in KERNELS],
+        [
+            # Debug information doubles the time of the build.
+            Extension(".".join(path.with_suffix("").parts), [str(path)], extra_compile_args=["-g0"])
+            for path in KERNELS
+        ],
         build_dir="build",
         compiler_directives={"auto_pickle": False},
     ),

@@ -48,7 +48,9 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=REPEATS)
     parser.add_argument("--json", type=Path, help="also write the ratios here")
     args = parser.parse_args()
-    jobs = [job for job in all_jobs(args.module) if any(word in job.name for word in args.jobs or [""])]
+    jobs = [
+        job for job in all_jobs(args.module) if any(word in job.name for word in args.jobs or [""])
+    ]
     results = [run_job(job, args.case, args.repeats) for job in jobs]
     if args.json:
         args.json.write_text(json.dumps(results, indent=1))

@@ -1,5 +1,6 @@
 """What tests of every layer share."""
 
+import hashlib
 import json
 from pathlib import Path
 
@@ -30,3 +31,15 @@ def counter(result, name):
 
     query = MetricsFilter().with_namespace("beam_tfrecord").with_name(name)
     return sum(found.committed for found in result.metrics().query(query)["counters"])
+
+
+def _fingerprint(element):
+    return hashlib.md5(repr(element).encode()).digest()
+
+
+def assert_holds(pcollection, expected):
+    """`assert_that` with `equal_to`, for data that is too large to pickle into a pipeline."""
+    import apache_beam as beam
+    from apache_beam.testing.util import assert_that, equal_to
+
+    assert_that(pcollection | beam.Map(_fingerprint), equal_to(list(map(_fingerprint, expected))))

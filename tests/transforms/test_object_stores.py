@@ -18,7 +18,7 @@ from beam_tfrecord import (
     WriteToTFRecord,
     match_files,
 )
-from tests.support import pipeline
+from tests.support import assert_holds, pipeline
 from tests.tfrecord.files import read, some_records, write
 from tests.transforms.gcs import FakeStorageClient
 from tests.transforms.s3 import s3_server
@@ -82,7 +82,7 @@ def test_a_round_trip_with_splits_and_a_rerun(store, busy_ranges, suffix):
         run(records, sink, "FnApiRunner", *flags)
     assert listing(store[0]) == [f"{folder}/x-0000{n}-of-00002{suffix}" for n in range(2)]
     with pipeline("FnApiRunner", *flags) as p:
-        assert_that(p | ReadFromTFRecord(folder, desired_bundle_size=500_000), equal_to(RECORDS))
+        assert_holds(p | ReadFromTFRecord(folder, desired_bundle_size=500_000), RECORDS)
     assert len(busy_ranges) > 2
 
 
@@ -97,7 +97,7 @@ def test_sequence_files_make_the_round_trip(store, busy_ranges):
     )
     with pipeline("FnApiRunner", *flags) as p:
         found = p | ReadFromSequenceFile(f"{folder}/x*", desired_bundle_size=500_000)
-        assert_that(found, equal_to(pairs))
+        assert_holds(found, pairs)
     assert len(busy_ranges) > 1
 
 
@@ -143,12 +143,12 @@ def test_short_reads_lose_nothing(tmp_path, monkeypatch, compression):
     monkeypatch.setattr(FileSystems, "open", lambda *_, **__: _Trickle(data))
     with pipeline() as p:
         files = p | beam.Create([FileMetadata("s3://bucket/a", len(data))])
-        assert_that(files | ReadAllFromTFRecord(), equal_to(records))
+        assert_holds(files | ReadAllFromTFRecord(), records)
 
 
 def test_a_file_with_more_bytes_than_listed_is_read_to_its_end(tmp_path, busy_ranges):
     path = write(tmp_path / "a", RECORDS)
     with pipeline() as p:
         files = p | beam.Create([FileMetadata(str(path), 300_000)])
-        assert_that(files | ReadAllFromTFRecord(desired_bundle_size=100_000), equal_to(RECORDS))
+        assert_holds(files | ReadAllFromTFRecord(desired_bundle_size=100_000), RECORDS)
     assert len(busy_ranges) == 3

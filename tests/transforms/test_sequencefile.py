@@ -13,7 +13,7 @@ from beam_tfrecord import (
     SequenceFileWriter,
     WriteToSequenceFile,
 )
-from tests.support import CORPUS, RUNNERS, needs_corpus, pipeline
+from tests.support import CORPUS, RUNNERS, assert_holds, needs_corpus, pipeline
 from tests.tfrecord.files import digest, some_records, write
 from tests.transforms.test_sink import run
 
@@ -37,7 +37,7 @@ def test_pairs_come_back_once_through_many_splits(tmp_path, busy_ranges, runner,
     (tmp_path / ".x.crc").write_bytes(b"crc")
     with pipeline(runner) as p:
         pairs = p | ReadFromSequenceFile(tmp_path, desired_bundle_size=200_000)
-        assert_that(pairs, equal_to(PAIRS))
+        assert_holds(pairs, PAIRS)
     assert len(busy_ranges) > 2
 
 
@@ -82,13 +82,15 @@ def test_dead_letters_resume_at_the_next_sync(tmp_path):
     data = write_pairs(tmp_path / "a", PAIRS, compression="record").read_bytes()
     (tmp_path / "a").write_bytes(data[:500_000] + bytes(30_000) + data[530_000:])
 
-    def check(pairs):
-        assert set(PAIRS[-200:]) < set(pairs) < set(PAIRS)
+    keys = [key for key, _ in PAIRS]
+
+    def check(found):
+        assert set(keys[-200:]) < set(found) < set(keys)
 
     with pipeline() as p:
         source = ReadFromSequenceFile(tmp_path, desired_bundle_size=100_000)
         pairs, damage = p | source.with_exception_handling()
-        assert_that(pairs, check)
+        assert_that(pairs | beam.Keys(), check)
         assert_that(
             damage | beam.Map(lambda one: one.path) | beam.Distinct(),
             equal_to([f"{tmp_path}/a"]),

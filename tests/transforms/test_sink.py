@@ -16,10 +16,18 @@ RECORDS = some_records(1000)
 CODER = ExampleProtoCoder({"n": FixedLenFeature([], int)})
 
 
+_elements = []  # Beam is slow to pickle much data into a pipeline.
+
+
+def _feed(_):
+    return _elements
+
+
 def run(elements, sink, runner="FnApiRunner", *flags):
     """Feeds the elements in order, in one bundle."""
+    _elements[:] = elements
     with pipeline(runner, *flags) as p:
-        p | beam.Create([list(elements)]) | beam.FlatMap(lambda elements: elements) | sink
+        p | beam.Impulse() | beam.FlatMap(_feed) | sink
 
 
 def shards(folder):
