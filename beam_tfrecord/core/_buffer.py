@@ -68,6 +68,10 @@ class Buffer:
     def truncate(self, size: cython.Py_ssize_t) -> None:
         self.size = max(0, min(size, self.size))
 
+    def view(self) -> memoryview:
+        exporter: Any = self
+        return memoryview(exporter)
+
     def tobytes(self) -> bytes:
         data: bytes = PyBytes_FromStringAndSize(cython.cast(cython.p_char, self.data), self.size)
         return data

@@ -25,12 +25,10 @@ def decode_values(coder: Any, block: Block, on_damage: OnDamage | None = None) -
         try:
             values.append(coder.decode(record))
         except Exception as error:
-            offset, length = block.extent(index)
-            if on_damage is None:
-                error.add_note(f"while decoding {_place(block, index)}")
-                raise
             cause = f"{type(error).__name__}: {error}"
-            on_damage(Damage(block.path, offset, length, cause, record))
+            if on_damage is None:
+                raise ValueError(f"{_place(block, index)}: the coder raised {cause}") from error
+            on_damage(Damage(block.path, *block.extent(index), cause, record))
     return values
 
 

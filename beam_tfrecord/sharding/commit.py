@@ -64,7 +64,8 @@ def plan(
         if not files and not policy.skip_if_empty and not policy.by_destination:
             _check_nothing_is_lost(naming)
             by_target[Target()] = []
-        moves, earlier = [], []
+        moves: list[tuple[TempFile, str]] = []
+        earlier: list[str] = []
         for target, shards in by_target.items():
             least = 0 if policy.skip_if_empty else policy.shards_for(target.destination) or 1
             for group in range(len(shards), least):

@@ -19,7 +19,8 @@ HEADER_BYTES = 12
 FRAME_BYTES = 16  # What a frame adds to its record.
 
 _library_crc: Any = cython.declare(object, crc32c)
-_tables: Any = cython.declare(cython.uint[2048])  # Eight of 256, to take eight bytes a step.
+# Eight tables of 256, to take eight bytes a step.
+_tables: Any = cython.declare(cython.uint[2048])  # type: ignore[misc, valid-type]
 
 
 @cython.cfunc
@@ -83,8 +84,8 @@ def _crc_of_eight(
         ^ _tables[1280 + (low >> 16 & 255)]
     )
     crc ^= _tables[1024 + (low >> 24)] ^ _tables[768 + data[at + 4]] ^ _tables[512 + data[at + 5]]
-    crc ^= _tables[256 + data[at + 6]] ^ _tables[data[at + 7]]
-    return crc
+    rest: cython.uint = _tables[256 + data[at + 6]] ^ _tables[data[at + 7]]
+    return cython.cast(cython.uint, crc ^ rest)
 
 
 @cython.cfunc
@@ -101,7 +102,7 @@ def _checksum(
     data: cython.p_const_uchar, at: cython.Py_ssize_t, size: cython.Py_ssize_t
 ) -> cython.uint:
     if size > 192:  # Below this, the call into the library costs more than the tables do.
-        _lent.data = cython.address(data[at])
+        _lent.data = cython.cast(cython.p_const_uchar, cython.address(data[at]))
         _lent.size = size
         return _mask(_library_crc(_lent))
     crc: cython.uint = ~cython.cast(cython.uint, 0)
@@ -198,7 +199,7 @@ def _seal(out: Buffer, start: cython.Py_ssize_t) -> cython.int:
 
 @cython.cfunc
 @cython.exceptval(-1, check=False)
-def _append(out: Buffer, data: cython.p_const_void, size: cython.Py_ssize_t) -> cython.int:
+def _append(out: Buffer, data: cython.p_const_uchar, size: cython.Py_ssize_t) -> cython.int:
     start: cython.Py_ssize_t = out.size
     memcpy(cython.address(claim(out, 12 + size)[12]), data, size)
     return _seal(out, start)
@@ -212,7 +213,7 @@ def append_frame(record: object, out: Buffer) -> cython.Py_ssize_t:
         raise TypeError(f"a record must be bytes, not {type(record).__name__}")
     PyObject_GetBuffer(record, cython.address(view), PyBUF_SIMPLE)
     try:
-        _append(out, view.buf, view.len)
+        _append(out, cython.cast(cython.p_const_uchar, view.buf), view.len)
     finally:
         PyBuffer_Release(cython.address(view))
     size: cython.Py_ssize_t = out.size

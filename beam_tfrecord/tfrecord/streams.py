@@ -38,7 +38,7 @@ def compression_by_magic(head: bytes) -> str | None:
     return "deflate" if is_zlib and head[4:8] != bytes(4) else None
 
 
-def _decompressor(compression: str) -> tuple[Callable[[], Any], type[Exception]]:
+def _decompressor(compression: str) -> tuple[Callable[[], Any], Any]:
     """A factory of objects with `bz2.BZ2Decompressor`'s methods, and the error that they raise."""
     match compression:
         case "bzip2":

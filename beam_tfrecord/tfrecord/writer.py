@@ -37,18 +37,18 @@ class FrameWriter:
         self.pending.extend(rest)
 
     def end_block(self) -> None:
-        self._store(self._compressor.block(memoryview(self.pending)))
+        self._store(self._compressor.block(self.pending.view()))
         self.pending.truncate(0)
         self.room = blocks.BLOCK_BYTES
 
     def flush(self) -> None:
-        self._store(self._compressor.flush(memoryview(self.pending)))
+        self._store(self._compressor.flush(self.pending.view()))
         self.room -= len(self.pending)
         self.pending.truncate(0)
         self._file.flush()
 
     def finish(self) -> None:
-        self._store(self._compressor.finish(memoryview(self.pending)))
+        self._store(self._compressor.finish(self.pending.view()))
 
     def _store(self, parts: Stored) -> None:
         for part in parts:

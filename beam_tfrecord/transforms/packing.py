@@ -130,13 +130,16 @@ class PackTables(Pack):
             # Slices keep the encoded bytes in the cache, and their memory bounded.
             step = 1 + part.num_rows * BLOCK_BYTES // (part.nbytes + 16 * part.num_rows)
             for start in range(0, part.num_rows, step):
-                yield from self._pack(coder, part.slice(start, step), destination)
+                yield from self._pack(coder, part.slice(start, step), start, destination)
 
-    def _pack(self, coder: ProtoCoder, table: Any, destination: object) -> Iterator[Any]:
+    def _pack(
+        self, coder: ProtoCoder, table: Any, first: int, destination: object
+    ) -> Iterator[Any]:
         rejected: list[TaggedOutput] = []
 
-        def reject(index: int, error: Exception) -> None:
-            rejected.append(self._reject(table.slice(index, 1).to_pylist()[0], error))
+        def reject(index: int, error: ExampleError) -> None:
+            [row] = table.slice(index, 1).to_pylist()
+            rejected.append(self._reject(row, error.at(first + index)))
 
         def encode(start: int, stop: int) -> Spans:
             return coder.encode_spans(table.slice(start, stop - start))

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, Unpack
 
 import pyarrow as pa
+from apache_beam import typehints
 
 import beam_tfrecord.transforms.arrow  # noqa: F401
 from beam_tfrecord.core.errors import Damage, OnDamage
@@ -32,7 +33,7 @@ class _ReadPairs(Read):
     ) -> None:
         decoder = PairDecoder(raw=raw, text=text, writables=writables)
         decode = _Pairs(decoder, key_coder, value_coder)
-        pair = tuple[Any, getattr(value_coder, "row_type", None) or Any]  # type: ignore[misc]
+        pair = typehints.Tuple[Any, getattr(value_coder, "row_type", None) or Any]
         super().__init__(
             files, "sequencefile", None, decode, pair, with_filename=with_filename, **options
         )
@@ -124,16 +125,16 @@ class _Pairs:
         if self.key_coder is None and self.value_coder is None:
             return pairs
         decoded = []
-        for pair in pairs:
+        for index, pair in enumerate(pairs):
             sides = []
             for coder, side in zip((self.key_coder, self.value_coder), pair, strict=True):
                 try:
                     sides.append(side if coder is None else coder.decode(side))
                 except Exception as error:
-                    if on_damage is None:
-                        error.add_note(f"while decoding {block.path}, after byte {block.offset}")
-                        raise
                     cause = f"{type(error).__name__}: {error}"
+                    if on_damage is None:
+                        place = f"{block.path}, record {index} of the block at byte {block.offset}"
+                        raise ValueError(f"{place}: the coder raised {cause}") from error
                     record = side if isinstance(side, bytes) else str(side).encode()
                     on_damage(Damage(block.path, block.offset, block.length, cause, record))
                     break

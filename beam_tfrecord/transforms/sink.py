@@ -2,31 +2,24 @@
 
 import dataclasses
 import operator
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, Self, TypedDict
 
 import apache_beam as beam
-from apache_beam.io.filesystems import FileSystems
 from apache_beam.options.value_provider import ValueProvider
 from apache_beam.transforms import trigger, window
-from apache_beam.typehints import typehints
 
 from beam_tfrecord.core.blocks import BLOCK_BYTES
 from beam_tfrecord.core.ranges import NO_END
 from beam_tfrecord.sharding import commit
-from beam_tfrecord.sharding.names import Naming, check_template, destination_text, names_window
+from beam_tfrecord.sharding.names import check_template, destination_text, names_window
 from beam_tfrecord.sharding.shards import FileFormat, ShardSpec
-from beam_tfrecord.transforms.common import count, is_known, once, shown, value_of
+from beam_tfrecord.transforms.common import is_known, shown, value_of
 from beam_tfrecord.transforms.packing import REJECTED, TALLIES, Chunk, Pack, Packing
 from beam_tfrecord.transforms.shard_writers import (
-    SPILLED,
-    Deal,
-    KeyedChunk,
     Sharding,
-    WriteBundles,
-    write_group,
-    write_pane,
 )
+from beam_tfrecord.transforms.stages import Output, into_global_window, write_bounded, write_stream
 
 ShardCounts = int | Mapping[Any, int] | None
 
@@ -43,22 +36,6 @@ class WriteOptions(TypedDict, total=False):
     destination: Any
     shuffle: bool
     seed: int | None
-
-
-@dataclasses.dataclass(frozen=True)
-class _Output:
-    """Where a write goes and how. Its prefix and suffix may be ValueProviders."""
-
-    prefix: Any
-    template: str
-    suffix: Any
-    sharding: Sharding
-
-    def naming(self) -> Naming:
-        return Naming(value_of(self.prefix), self.template, value_of(self.suffix))
-
-    def plan(self, results: Any, folder: str) -> commit.Plan:
-        return commit.plan(results, folder, self.naming(), self.sharding.spec, self.sharding.policy)
 
 
 class Write(beam.PTransform):
@@ -99,7 +76,7 @@ class Write(beam.PTransform):
             raise ValueError("seed has no effect without shuffle=True")
         policy = commit.Policy(counts, skip_if_empty, by_destination=destination is not None)
         sharding = Sharding(spec, policy, shuffle, None if seed is None else operator.index(seed))
-        self._output = _Output(file_path_prefix, template, file_name_suffix, sharding)
+        self._output = Output(file_path_prefix, template, file_name_suffix, sharding)
         if is_known(file_path_prefix) and is_known(file_name_suffix):
             self._output.naming().new_temp_folder()  # Refuses a prefix that cannot work.
         self._triggering_frequency = triggering_frequency
@@ -127,7 +104,7 @@ class Write(beam.PTransform):
         if not bounded:
             elements = self._stream_windows(elements, output.template)
         elif not windowed and not elements.windowing.is_default():
-            elements |= "IntoGlobalWindow" >> _into_global_window()
+            elements |= "IntoGlobalWindow" >> into_global_window()
         packing = Packing(
             self._destination,
             0 if windowed else BLOCK_BYTES * self._held_blocks(),
@@ -137,17 +114,9 @@ class Write(beam.PTransform):
         packed = elements | "Pack" >> pack.with_outputs(REJECTED, TALLIES, main="chunks")
         packed.chunks.element_type = Chunk
         if bounded:
-            plans = _plan_once(packed.chunks, packed[TALLIES], output, windowed)
+            paths = write_bounded(packed.chunks, packed[TALLIES], output)
         else:
-            plans = _by_destination(packed.chunks) | "Write" >> beam.Map(_plan_pane, output)
-        # Each Reshuffle keeps a retry of one step from repeating the step before it.
-        paths = (
-            plans
-            | "FixPlan" >> beam.Reshuffle()
-            | "RemoveEarlier" >> beam.Map(commit.remove_earlier)
-            | "FixRemoval" >> beam.Reshuffle()
-            | "Publish" >> beam.FlatMap(_publish, output)
-        )
+            paths = write_stream(packed.chunks, output)
         return paths if self._threshold is None else (paths, packed[REJECTED])
 
     def display_data(self) -> dict[str, Any]:
@@ -159,7 +128,7 @@ class Write(beam.PTransform):
             "shuffle": output.sharding.shuffle,
         }
 
-    def _settled(self, bounded: bool) -> _Output:
+    def _settled(self, bounded: bool) -> Output:
         output = self._output
         template = (
             f"-W{_TEMPLATE}" if not bounded and output.template == _TEMPLATE else output.template
@@ -218,88 +187,3 @@ def _limit(name: str, limit: int | None, counts: object) -> int:
     if limit is not None and limit < 1:
         raise ValueError(f"{name} must be at least 1, not {limit}")
     return NO_END if limit is None else int(limit)
-
-
-def _into_global_window() -> beam.PTransform:
-    return beam.WindowInto(window.GlobalWindows(), trigger=trigger.DefaultTrigger())
-
-
-def _by_destination(chunks: beam.PCollection) -> beam.PCollection:
-    key = beam.Map(lambda chunk: (chunk.destination, chunk)).with_output_types(tuple[str, Chunk])
-    return chunks | "KeyByDestination" >> key | "GroupByDestination" >> beam.GroupByKey()
-
-
-def _plan_once(
-    chunks: beam.PCollection, tallies: beam.PCollection, output: _Output, windowed: bool
-) -> beam.PCollection:
-    """One plan for all of a bounded input, even an empty one."""
-    folders = chunks.pipeline | once("TempFolder", lambda: [output.naming().new_temp_folder()])
-    folder = beam.pvalue.AsSingleton(folders)
-    if windowed:
-        files = _by_destination(chunks) | "Write" >> beam.FlatMap(_write_pane, output, folder)
-        results = [
-            files | "FilesIntoGlobalWindow" >> _into_global_window(),
-            tallies | "TalliesIntoGlobalWindow" >> _into_global_window(),
-        ]
-    else:
-        results = [*_write_shards(chunks, output.sharding, folder), tallies]
-    return (
-        [*results, chunks.pipeline | once("EvenIfEmpty", lambda: [commit.Tally()])]
-        | "AllResults" >> beam.Flatten()
-        | "OneKey" >> beam.Map(lambda result: ("", result)).with_output_types(tuple[str, Any])
-        | "Gather" >> beam.GroupByKey()
-        | "Plan" >> beam.Map(lambda group, folder: output.plan(group[1], folder), folder)
-    )
-
-
-def _write_shards(chunks: beam.PCollection, sharding: Sharding, folder: Any) -> list[Any]:
-    results = []
-    if sharding.policy.num_shards:
-        keyed = chunks | "Deal" >> beam.ParDo(Deal(sharding))
-    elif sharding.shuffle:
-        sizes = (
-            chunks
-            | "Measure" >> beam.Map(lambda chunk: (chunk.destination, chunk.nbytes))
-            | "Sum" >> beam.CombinePerKey(sum)
-        )
-        keyed = chunks | "Deal" >> beam.ParDo(Deal(sharding), beam.pvalue.AsDict(sizes))
-    else:
-        write = beam.ParDo(WriteBundles(sharding.spec), folder)
-        written = chunks | "WriteBundles" >> write.with_outputs(SPILLED, main="files")
-        if not sharding.policy.by_destination:
-            return [written.files]
-        results, keyed = [written.files], written[SPILLED]
-        keyed.element_type = typehints.normalize(KeyedChunk)
-    groups = keyed | "GroupByShard" >> beam.GroupByKey()
-    return [*results, groups | "WriteGroups" >> beam.FlatMap(write_group, sharding, folder)]
-
-
-def _write_pane(
-    group: Any,
-    output: _Output,
-    folder: str,
-    window: Any = beam.DoFn.WindowParam,
-    pane: Any = beam.DoFn.PaneInfoParam,
-) -> list[Any]:
-    return write_pane(group, output.sharding, folder, window, pane)
-
-
-def _plan_pane(
-    group: Any,
-    output: _Output,
-    window: Any = beam.DoFn.WindowParam,
-    pane: Any = beam.DoFn.PaneInfoParam,
-) -> commit.Plan:
-    folder = output.naming().new_temp_folder()
-    return output.plan(write_pane(group, output.sharding, folder, window, pane), folder)
-
-
-def _publish(plan: commit.Plan, output: _Output) -> Iterator[str]:
-    paths = commit.publish(plan)
-    count("shards_written", len(paths))
-    count("records_written", sum(file.records for file, _ in plan.moves))
-    count("bytes_written", sum(file.size for file, _ in plan.moves))
-    globs = {output.naming().glob(file.target) for file, _ in plan.moves}
-    for path in paths if len(paths) <= 10 else sorted(globs)[:100]:
-        FileSystems.report_sink_lineage(path)
-    yield from paths

@@ -248,5 +248,5 @@ def _infer_coder(
         islice(reader.read(path, ByteRange(), on_damage), _SAMPLE_BLOCKS // len(paths))
         for path in paths
     )
-    schema = infer_from_blocks(blocks)
+    schema = infer_from_blocks(blocks, skip_bad=dead_letters)
     return [coder_for(schema, strict=True) if columns is None else _table_coder(schema, columns)]

@@ -37,7 +37,7 @@ def shards(folder):
 
 
 def everything(folder):
-    return sorted(record for records in shards(folder).values() for record in records)
+    return sorted(read(folder))
 
 
 @pytest.mark.parametrize("runner", RUNNERS)

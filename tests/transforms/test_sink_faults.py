@@ -100,6 +100,7 @@ def test_every_step_of_the_commit_can_be_repeated(tmp_path, monkeypatch, sink):
     monkeypatch.setattr(commit, "publish", stuttering)
     run(NEW, sink(num_shards=3))
     assert everything(tmp_path) == NEW
+    assert len(os.listdir(tmp_path)) == 3
 
 
 def test_a_temporary_shard_that_vanished_fails_the_write(tmp_path, monkeypatch, sink):

@@ -25,6 +25,10 @@ def stream():
     )
 
 
+def _check_window(path, window=beam.DoFn.WindowParam):
+    assert str(window) in path
+
+
 def streaming():
     return pipeline("BundleBasedDirectRunner", "--streaming")
 
@@ -35,7 +39,8 @@ def streaming():
 def test_each_window_and_late_pane_has_its_own_files(tmp_path, windows, keywords):
     with streaming() as p:
         records = p | stream() | beam.WindowInto(windows, allowed_lateness=600)
-        records | WriteToTFRecord(tmp_path / "x", file_name_suffix=".gz", **keywords)
+        paths = records | WriteToTFRecord(tmp_path / "x", file_name_suffix=".gz", **keywords)
+        paths | beam.Map(_check_window)
     assert {name: sorted(records) for name, records in shards(tmp_path).items()} == {
         "x-[0.0, 60.0)-00000-of-00001.gz": [b"a", b"b"],
         "x-[0.0, 60.0)-00000-of-00001-pane-1.gz": [b"late"],

@@ -170,6 +170,7 @@ def test_no_match_fails_at_construction_unless_validation_is_off(tmp_path):
 
 
 def test_value_providers_are_read_when_the_pipeline_runs(tmp_path):
+    RuntimeValueProvider.set_runtime_options(None)  # An earlier pipeline may have set them.
     source = ReadFromTFRecord(RuntimeValueProvider("input", str, f"{tmp_path}/in"))
     prefix = RuntimeValueProvider("output", str, f"{tmp_path}/out")
     sink = WriteToTFRecord(prefix, file_name_suffix=RuntimeValueProvider("suffix", str, ".gz"))
