@@ -48,7 +48,9 @@ class Spans:
         return _to_bytes(_checked(self, index))
 
     def __iter__(self) -> Iterator[bytes]:
-        return iter(self.tolist())
+        # One at a time, each record reuses the memory that the one before it had.
+        for index in range(self.count):
+            yield _to_bytes(span_at(self, index))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return spans_between, (bytes(self.joined()), bytes(self.offsets()))

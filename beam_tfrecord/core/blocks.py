@@ -26,7 +26,7 @@ class Block:
         return len(self.records)
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self.records.tolist())
+        return iter(self.records)
 
     def extent(self, index: int) -> tuple[int, int]:
         """The narrowest known stored offset and length that hold one record."""

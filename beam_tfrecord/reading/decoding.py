@@ -1,6 +1,7 @@
 """Decodes a block's records, and names the file and offset of any that the coder rejects."""
 
 from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from beam_tfrecord.core._spans import Spans
@@ -19,7 +20,7 @@ T = TypeVar("T")
 def decode_values(coder: Any, block: Block, on_damage: OnDamage | None = None) -> list[Any]:
     """One value for each record, from any object with a `decode` method."""
     if hasattr(coder, "decode_rows"):
-        return [row for rows in _decode_runs(coder.decode_rows, block, on_damage) for row in rows]
+        return list(chain.from_iterable(_decode_runs(coder.decode_rows, block, on_damage)))
     values = []
     for index, record in enumerate(block.records):
         try:

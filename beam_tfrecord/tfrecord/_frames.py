@@ -18,6 +18,12 @@ from cython.cimports.libc.string import memcpy
 HEADER_BYTES = 12
 FRAME_BYTES = 16  # What a frame adds to its record.
 
+_GROUP_BYTES: int = cython.declare(cython.Py_ssize_t, 1 << 14)
+_GROUPED_RECORD_BYTES: int = cython.declare(cython.Py_ssize_t, 1 << 12)
+_RESET: int = cython.declare(
+    cython.uint, 0x641F6454
+)  # Four bytes that take a register of 0 to all ones.
+
 _library_crc: Any = cython.declare(object, crc32c)
 # Eight tables of 256, to take eight bytes a step.
 _tables: Any = cython.declare(cython.uint[2048])  # type: ignore[misc, valid-type]
@@ -98,10 +104,18 @@ def _mask(crc: cython.uint) -> cython.uint:
 
 @cython.cfunc
 @cython.inline
+@cython.exceptval(check=False)
+def _unmask(masked: cython.uint) -> cython.uint:
+    rotated: cython.uint = masked - cython.cast(cython.uint, 0xA282EAD8)
+    return rotated << 15 | rotated >> 17
+
+
+@cython.cfunc
+@cython.inline
 def _checksum(
     data: cython.p_const_uchar, at: cython.Py_ssize_t, size: cython.Py_ssize_t
 ) -> cython.uint:
-    if size > 192:  # Below this, the call into the library costs more than the tables do.
+    if size > 256:  # Below this, the call into the library costs more than the tables do.
         _lent.data = cython.cast(cython.p_const_uchar, cython.address(data[at]))
         _lent.size = size
         return _mask(_library_crc(_lent))
@@ -164,12 +178,40 @@ def scan_frames(data: object, limit: cython.Py_ssize_t, longest: cython.ulonglon
         length: cython.ulonglong = _length(base, at)
         if length > longest or length > cython.cast(cython.ulonglong, records.base_size - at - 16):
             break
-        size: cython.Py_ssize_t = length
-        if _checksum(base, at + 12, size) != _load32(base, at + 12 + size):
+        add_span(records, cython.address(base[at + 12]), length)
+        at += length + 16
+    scratch: Buffer = Buffer(_GROUP_BYTES + _GROUPED_RECORD_BYTES + 4)
+    sound: cython.Py_ssize_t = 0
+    while sound < records.count:
+        start: cython.Py_ssize_t = sound
+        sound = _sound_group(records, start, scratch)
+        if sound == start:
+            span: Span = span_at(records, start)
+            if _checksum(span.data, 0, span.size) != _load32(span.data, span.size):
+                break
+            sound += 1
+    kept: Spans = records if sound == records.count else records.take(range(sound))
+    return kept
+
+
+@cython.cfunc
+def _sound_group(records: Spans, index: cython.Py_ssize_t, scratch: Buffer) -> cython.Py_ssize_t:
+    """Checks short records from `index` on in one library call. Returns how far they hold.
+
+    Each is copied, and followed by the word that brings the CRC's register back to its initial
+    value if the stored checksum is right. A wrong register stays wrong, so the last one tells.
+    """
+    stop: cython.Py_ssize_t = index
+    scratch.size = 0
+    while stop < records.count and scratch.size < _GROUP_BYTES:
+        span: Span = span_at(records, stop)
+        if span.size > _GROUPED_RECORD_BYTES:
             break
-        add_span(records, cython.address(base[at + 12]), size)
-        at += size + 16
-    return records
+        copy: cython.p_uchar = claim(scratch, span.size + 4)
+        memcpy(copy, span.data, span.size)
+        _store32(copy, span.size, ~_unmask(_load32(span.data, span.size)) ^ _RESET)
+        stop += 1
+    return stop if stop > index and _library_crc(scratch) == 0 else index
 
 
 def skip_frames(data: object, target: cython.Py_ssize_t) -> int:

@@ -16,7 +16,7 @@ from beam_tfrecord.transforms.common import count, is_known, once, shown, value_
 from beam_tfrecord.transforms.splittable import Found, ReadBlocks
 
 # Takes a block, an OnDamage or None, and any side inputs. Returns the elements to emit.
-Decode = Callable[..., list[Any]]
+Decode = Callable[..., Iterable[Any]]
 
 
 class ReadOptions(TypedDict, total=False):
@@ -63,7 +63,8 @@ class _DecodeBlocks(beam.DoFn):
         self._dead_letters = dead_letters
 
     def process(self, found: Found, *side_inputs: Any) -> Iterable[Any]:
-        damage, elements = list(found.damage), []
+        damage = list(found.damage)
+        elements: Iterable[Any] = ()
         if found.block:
             on_damage = damage.append if self._dead_letters else None
             elements = self._decode(found.block, on_damage, *side_inputs)
@@ -73,7 +74,7 @@ class _DecodeBlocks(beam.DoFn):
         if damage:
             count("skipped_ranges", len(damage))
             count("skipped_bytes", sum(one.length for one in damage))
-            elements += [beam.pvalue.TaggedOutput("damage", one) for one in damage]
+            elements = [*elements, *(beam.pvalue.TaggedOutput("damage", one) for one in damage)]
         return elements
 
 

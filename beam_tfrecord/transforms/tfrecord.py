@@ -222,7 +222,7 @@ class _Format:
 def _as_values(coder: Any) -> tuple[Decode, Any]:
     """How to decode a block, and the type of the elements."""
     if type(coder) is BytesCoder:
-        return lambda block, on_damage: block.records.tolist(), bytes
+        return lambda block, on_damage: block.records, bytes
     return partial(decode_values, coder), getattr(coder, "row_type", None) or Any
 
 
