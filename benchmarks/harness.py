@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 REPEATS = 5
+CASE_SECONDS = 12  # A slow case gets fewer rounds, on every side alike.
 
 
 @dataclass
@@ -63,7 +64,10 @@ def measure(case: Case, repeats: int = REPEATS) -> dict[str, float]:
     sides = {"ours": case.ours, **case.peers}
     busy: dict[str, list[float]] = {name: [] for name in sides}
     idle: dict[str, list[float]] = {name: [] for name in sides}
+    deadline = time.monotonic() + CASE_SECONDS
     for repeat in range(repeats):
+        if repeat and time.monotonic() > deadline:
+            break
         for name, side in sides.items():
             if side.self_timed and repeat:
                 continue

@@ -23,7 +23,7 @@ class Tally:
     """What one bundle has to say about the write, apart from its files."""
 
     rejected: int = 0
-    first_cause: str = ""
+    cause: str = ""  # Of one of the rejected rows.
     schemas: tuple[object, ...] = ()
 
 
@@ -106,7 +106,7 @@ def _check_tallies(tallies: list[Tally], files: list[TempFile], policy: Policy) 
     rejected = sum(tally.rejected for tally in tallies)
     total = rejected + sum(file.records for file in files)
     if rejected and (rejected == total or rejected / total > policy.threshold):
-        cause = next(tally.first_cause for tally in tallies if tally.rejected)
+        cause = next(tally.cause for tally in tallies if tally.rejected)
         raise ValueError(
             f"{rejected} of {total} rows were rejected, so nothing is written. One cause: {cause}"
         )

@@ -1,7 +1,7 @@
 """The sink's first step: encodes elements into chunks, so that later steps pay for none singly."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import apache_beam as beam
@@ -57,29 +57,36 @@ class Pack(beam.DoFn):
 
     def _begin(self, encode_into: Any) -> None:
         self._packer = Packer(encode_into, self._packing.chunk_bytes)
-        self._rejected = 0
-        self._first_cause = ""
-        self._schemas: list[object] = []
+        self._tally = Tally()
 
     def finish_bundle(self) -> Iterator[Any]:
         yield from map(GlobalWindows.windowed_value, self._chunks())
-        tally = Tally(self._rejected, self._first_cause, tuple(self._schemas))
-        if tally != Tally():
+        for tally in self._tallies():
             yield TaggedOutput(TALLIES, GlobalWindows.windowed_value(tally))
+
+    def _tallies(self) -> list[Tally]:
+        tally, self._tally = self._tally, Tally()
+        return [tally] if tally != Tally() else []
+
+    def _note(self, **changes: Any) -> list[TaggedOutput]:
+        """Changes the tally. Only the global window can wait for the bundle's end."""
+        self._tally = replace(self._tally, **changes)
+        if self._packing.chunk_bytes:
+            return []
+        return [TaggedOutput(TALLIES, tally) for tally in self._tallies()]
 
     def _chunks(self) -> list[Chunk]:
         return [Chunk(*run) for run in self._packer.drain()]
 
-    def _reject(self, element: Any, error: Exception) -> TaggedOutput:
+    def _reject(self, element: Any, error: Exception) -> list[TaggedOutput]:
         if not self._packing.dead_letters or isinstance(error, MemoryError):
             raise error
         cause = (
             error.cause if isinstance(error, ExampleError) else f"{type(error).__name__}: {error}"
         )
-        self._rejected += 1
-        self._first_cause = self._first_cause or cause
         count("rows_rejected")
-        return TaggedOutput(REJECTED, (element, cause))
+        notes = self._note(rejected=self._tally.rejected + 1, cause=cause)
+        return [TaggedOutput(REJECTED, (element, cause)), *notes]
 
 
 class PackElements(Pack):
@@ -103,7 +110,7 @@ class PackElements(Pack):
             else:
                 full = self._add(element, destination_text(self._destination(element)))
         except Exception as error:
-            return [self._reject(element, error)]
+            return self._reject(element, error)
         return self._chunks() if full else None
 
 
@@ -126,6 +133,8 @@ class PackTables(Pack):
         if not table.num_rows:
             return
         coder = self._coder or self._own_coder(table.schema)
+        if self._coder is None and coder.schema not in self._tally.schemas:
+            yield from self._note(schemas=(*self._tally.schemas, coder.schema))
         for destination, part in self._by_destination(table):
             # Slices keep the encoded bytes in the cache, and their memory bounded.
             step = 1 + part.num_rows * BLOCK_BYTES // (part.nbytes + 16 * part.num_rows)
@@ -139,7 +148,7 @@ class PackTables(Pack):
 
         def reject(index: int, error: ExampleError) -> None:
             [row] = table.slice(index, 1).to_pylist()
-            rejected.append(self._reject(row, error.at(first + index)))
+            rejected.extend(self._reject(row, error.at(first + index)))
 
         def encode(start: int, stop: int) -> Spans:
             return coder.encode_spans(table.slice(start, stop - start))
@@ -147,7 +156,8 @@ class PackTables(Pack):
         try:
             folder = "" if self._packing.destination is None else destination_text(destination)
         except ValueError as error:
-            yield from (self._reject(row, error) for row in table.to_pylist())
+            for row in table.to_pylist():
+                yield from self._reject(row, error)
             return
         for records in around_rejects(encode, reject, 0, table.num_rows):
             if self._packer.extend(frame_all(records), folder):
@@ -175,6 +185,4 @@ class PackTables(Pack):
     def _own_coder(self, schema: pa.Schema) -> ProtoCoder:
         if self._latest is None or not self._latest[0].equals(schema, check_metadata=True):
             self._latest = schema, coder_for(schema)
-            if self._latest[1].schema not in self._schemas:
-                self._schemas.append(self._latest[1].schema)
         return self._latest[1]

@@ -113,3 +113,11 @@ def test_bounded_input_keeps_its_windows_only_where_the_template_names_them(
         paths = records | beam.WindowInto(windows) | sink
         assert_that(paths, equal_to([str(tmp_path / name) for name in expected]))
     assert {name: sorted(records) for name, records in shards(tmp_path).items()} == expected
+
+
+def test_the_threshold_counts_all_windows_of_bounded_input(tmp_path):
+    sink = WriteToTFRecord(tmp_path / "x", shard_name_template="-W-S").with_exception_handling(0.4)
+    with pytest.raises(Exception, match="1 of 2 rows were rejected"), pipeline() as p:
+        records = p | beam.Create([(b"a", 1), (None, 70)]) | beam.MapTuple(TimestampedValue)
+        records | beam.WindowInto(MINUTES) | sink
+    assert not list(tmp_path.iterdir())
