@@ -24,3 +24,7 @@ cdef struct ArrowArray:
     ArrowArray* dictionary
     void (*release)(ArrowArray*) noexcept nogil
     void* private_data
+
+ctypedef ArrowSchema* SchemaPtr
+ctypedef ArrowArray* ArrayPtr
+ctypedef ArrowArray** ArrayPlace

@@ -14,8 +14,8 @@ from cython.cimports.beam_tfrecord.example._objects import (
     make_value,
 )
 from cython.cimports.beam_tfrecord.example._reader import Reader
-from cython.cimports.beam_tfrecord.example._record import ABSENT, Cell, Slot
-from cython.cimports.beam_tfrecord.example._wire import BYTES, Input, width_of
+from cython.cimports.beam_tfrecord.example._record import ABSENT, CellPtr, SlotPtr
+from cython.cimports.beam_tfrecord.example._wire import BYTES, Address, Input, IntPtr, width_of
 from cython.cimports.cpython.bytearray import PyByteArray_FromStringAndSize
 from cython.cimports.cpython.bytes import PyBytes_AS_STRING, PyBytes_GET_SIZE
 
@@ -33,10 +33,10 @@ class RowDecoder(Reader):  # type: ignore[misc]
 
     keys: tuple[str, ...]
     restorers: tuple[Any, ...]
-    build: object
+    build: Any
     shapes: tuple[Any, ...]
     blank: dict[str, Any]
-    forms: cython.p_int
+    forms: IntPtr
 
     def __init__(
         self,
@@ -53,9 +53,7 @@ class RowDecoder(Reader):  # type: ignore[misc]
         self.keys, self.restorers, self.build = tuple(keys), tuple(restorers), build
         self.shapes = tuple([column.dims for column in columns])
         self.blank = dict.fromkeys(keys)
-        self.forms = cython.cast(
-            cython.p_int, self.allocate(len(columns) * cython.sizeof(cython.int))
-        )
+        self.forms = cython.cast(IntPtr, self.allocate(len(columns) * cython.sizeof(cython.int)))
         special = {"str": TEXT, "bool": BOOL, "uint64": UINT64}
         for index, column in enumerate(columns):
             self.forms[index] = BYTES if column.raw else special.get(column.dtype.name, column.kind)
@@ -92,7 +90,7 @@ def _decode(decoder: RowDecoder, record: Span) -> Any:
     decoder.read(record)
     if decoder.build is not None:
         values = [_feature(decoder, index) for index in range(decoder.slot_count)]
-        return cython.cast(object, decoder.build)(values)
+        return decoder.build(values)
     row: dict[str, Any] = decoder.blank.copy()  # Faster than growing a dict.
     for index in range(decoder.slot_count):
         if decoder.slots[index].cell.count != ABSENT:
@@ -103,16 +101,16 @@ def _decode(decoder: RowDecoder, record: Span) -> Any:
 @cython.cfunc
 @cython.inline
 def _feature(decoder: RowDecoder, index: cython.Py_ssize_t) -> Any:
-    cell: cython.pointer[Cell] = cython.address(decoder.slots[index].cell)
+    cell: CellPtr = cython.address(decoder.slots[index].cell)
     if not decoder.slots[index].steps or cell.count == ABSENT:
         return _value(decoder, index, cell)
-    steps: cython.pointer[Cell] = cython.cast(cython.pointer[Cell], cell.values)
+    steps: CellPtr = cython.cast(CellPtr, cell.values)
     return [_value(decoder, index, steps + step) for step in range(cell.count)]
 
 
 @cython.cfunc
 @cython.inline
-def _value(decoder: RowDecoder, index: cython.Py_ssize_t, cell: cython.pointer[Cell]) -> Any:
+def _value(decoder: RowDecoder, index: cython.Py_ssize_t, cell: CellPtr) -> Any:
     if cell.count == ABSENT:
         return None
     if decoder.forms[index] != TEXT:
@@ -125,8 +123,8 @@ def _value(decoder: RowDecoder, index: cython.Py_ssize_t, cell: cython.pointer[C
 
 @cython.cfunc
 @cython.inline
-def _shaped(decoder: RowDecoder, index: cython.Py_ssize_t, cell: cython.pointer[Cell]) -> Any:
-    slot: cython.pointer[Slot] = decoder.slots + index
+def _shaped(decoder: RowDecoder, index: cython.Py_ssize_t, cell: CellPtr) -> Any:
+    slot: SlotPtr = decoder.slots + index
     form: cython.int = decoder.forms[index]
     restore = decoder.restorers[index]
     if restore is not None:
@@ -143,7 +141,7 @@ def _shaped(decoder: RowDecoder, index: cython.Py_ssize_t, cell: cython.pointer[
 @cython.cfunc
 def _nested(
     form: cython.int,
-    values: cython.p_const_void,
+    values: Address,
     start: cython.Py_ssize_t,
     count: cython.Py_ssize_t,
     dims: tuple[Any, ...],

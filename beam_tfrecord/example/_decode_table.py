@@ -6,20 +6,24 @@ from typing import Any
 import cython
 from cython.cimports.beam_tfrecord.core._buffer import Buffer, claim, reserve
 from cython.cimports.beam_tfrecord.core._spans import Span, Spans, span_at
-from cython.cimports.beam_tfrecord.example._arrow_c import ArrowArray
+from cython.cimports.beam_tfrecord.example._arrow_c import ArrayPlace, ArrayPtr, ArrowArray
+from cython.cimports.beam_tfrecord.example._decode_table import Level, LevelPtr, Node, NodePtr
 from cython.cimports.beam_tfrecord.example._reader import Reader
-from cython.cimports.beam_tfrecord.example._record import ABSENT, Cell, Slot
-from cython.cimports.beam_tfrecord.example._wire import BYTES, Output, is_utf8, width_of
+from cython.cimports.beam_tfrecord.example._record import ABSENT, CellPtr, SlotPtr
+from cython.cimports.beam_tfrecord.example._wire import (
+    BYTES,
+    Address,
+    Int64s,
+    Output,
+    SpanPtr,
+    is_utf8,
+    width_of,
+)
 from cython.cimports.libc.stdint import int64_t
 from cython.cimports.libc.stdlib import calloc, free, malloc
 from cython.cimports.libc.string import memcpy, memset
 
 from beam_tfrecord.example.errors import ExampleError, not_text
-
-# One level of lists as it grows. `ends` and `nulls` are Buffers of int64: offsets and positions.
-Level = cython.struct(ends=cython.p_void, nulls=cython.p_void, total=int64_t)
-# An array and the memory that it refers to. A column is a chain of these.
-Node = cython.struct(array=ArrowArray, buffers=cython.p_void[3], child=cython.pointer[ArrowArray])
 
 
 @cython.final
@@ -27,7 +31,7 @@ Node = cython.struct(array=ArrowArray, buffers=cython.p_void[3], child=cython.po
 class TableDecoder(Reader):  # type: ignore[misc]
     """Gives large lists and fixed-size lists of 8-byte integers, floats and large strings."""
 
-    levels: cython.pointer[Level]  # Two for each column: its cells, and the steps that hold them.
+    levels: LevelPtr  # Two for each column: its cells, and the steps that hold them.
     shapes: list[Any]
 
     def __init__(
@@ -39,15 +43,15 @@ class TableDecoder(Reader):  # type: ignore[misc]
         strict: bool,
     ) -> None:
         Reader.__init__(self, columns, rules, defaults, sequence, strict)
-        memory: cython.p_void = self.allocate(2 * self.slot_count * cython.sizeof(Level))
-        self.levels = cython.cast(cython.pointer[Level], memory)
+        memory: Address = self.allocate(2 * self.slot_count * cython.sizeof(Level))
+        self.levels = cython.cast(LevelPtr, memory)
         self.shapes = [() if column.raw else column.shape for column in columns]
         index: cython.Py_ssize_t
         for index in range(2 * self.slot_count):
             ends, nulls = Buffer(), Buffer()
             self.memory += [ends, nulls]
-            self.levels[index].ends = cython.cast(cython.p_void, ends)
-            self.levels[index].nulls = cython.cast(cython.p_void, nulls)
+            self.levels[index].ends = cython.cast(Address, ends)
+            self.levels[index].nulls = cython.cast(Address, nulls)
 
     def decode(self, records: Spans, schema: Any) -> Any:
         """`schema` describes the arrays to pyarrow, which takes over their memory."""
@@ -83,8 +87,8 @@ class TableDecoder(Reader):  # type: ignore[misc]
 @cython.inline
 @cython.nogil
 @cython.exceptval(-1, check=False)
-def _push(buffer: cython.p_void, value: int64_t) -> cython.int:
-    cython.cast(cython.pointer[int64_t], claim(cython.cast(Buffer, buffer), 8))[0] = value
+def _push(buffer: Address, value: int64_t) -> cython.int:
+    cython.cast(Int64s, claim(cython.cast(Buffer, buffer), 8))[0] = value
     return 0
 
 
@@ -101,8 +105,9 @@ def _size(buffer: Buffer) -> cython.Py_ssize_t:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _clear(buffer: Buffer) -> cython.void:
+def _clear(buffer: Buffer) -> cython.int:
     buffer.size = 0
+    return 0
 
 
 @cython.cfunc
@@ -111,7 +116,7 @@ def _clear(buffer: Buffer) -> cython.void:
 def _begin(decoder: TableDecoder) -> cython.int:
     index: cython.Py_ssize_t
     for index in range(2 * decoder.slot_count):
-        level: cython.pointer[Level] = decoder.levels + index
+        level: LevelPtr = decoder.levels + index
         _clear(cython.cast(Buffer, decoder.slots[index >> 1].scratch))
         _clear(cython.cast(Buffer, level.nulls))
         _clear(cython.cast(Buffer, level.ends))
@@ -127,7 +132,7 @@ def _expect(decoder: TableDecoder, growth: cython.double) -> cython.int:
     """Makes room for what the first records predict, since growing later would copy."""
     index: cython.Py_ssize_t
     for index in range(decoder.slot_count):
-        slot: cython.pointer[Slot] = decoder.slots + index
+        slot: SlotPtr = decoder.slots + index
         size: cython.Py_ssize_t = _size(cython.cast(Buffer, slot.scratch))
         room: cython.double = size * growth * (1.25 if slot.variable or slot.steps else 1.1)
         reserve(cython.cast(Buffer, slot.scratch), cython.cast(cython.Py_ssize_t, room) - size)
@@ -141,12 +146,12 @@ def _end_row(decoder: TableDecoder, row: cython.Py_ssize_t) -> cython.int:
     index: cython.Py_ssize_t
     step: cython.Py_ssize_t
     for index in range(decoder.slot_count):
-        slot: cython.pointer[Slot] = decoder.slots + index
-        level: cython.pointer[Level] = decoder.levels + 2 * index
+        slot: SlotPtr = decoder.slots + index
+        level: LevelPtr = decoder.levels + 2 * index
         if not slot.steps:
             _end_cell(decoder, slot, cython.address(slot.cell), level, row)
             continue
-        steps: cython.pointer[Cell] = cython.cast(cython.pointer[Cell], slot.cell.values)
+        steps: CellPtr = cython.cast(CellPtr, slot.cell.values)
         for step in range(slot.cell.count):
             _end_cell(decoder, slot, steps + step, level, level[1].total + step)
         _end_list(level + 1, slot.cell.count, row)
@@ -157,7 +162,7 @@ def _end_row(decoder: TableDecoder, row: cython.Py_ssize_t) -> cython.int:
 @cython.inline
 @cython.nogil
 @cython.exceptval(-1, check=False)
-def _end_list(level: cython.pointer[Level], count: int64_t, position: int64_t) -> cython.int:
+def _end_list(level: LevelPtr, count: int64_t, position: int64_t) -> cython.int:
     if count == ABSENT:
         _push(level.nulls, position)
     else:
@@ -172,15 +177,15 @@ def _end_list(level: cython.pointer[Level], count: int64_t, position: int64_t) -
 @cython.exceptval(-1, check=False)
 def _end_cell(
     decoder: TableDecoder,
-    slot: cython.pointer[Slot],
-    cell: cython.pointer[Cell],
-    level: cython.pointer[Level],
+    slot: SlotPtr,
+    cell: CellPtr,
+    level: LevelPtr,
     position: int64_t,
 ) -> cython.int:
     count: cython.Py_ssize_t = cell.count
     index: cython.Py_ssize_t
     for index in range(count if slot.text else 0):
-        span: Span = cython.cast(cython.pointer[Span], cell.values)[index]
+        span: Span = cython.cast(SpanPtr, cell.values)[index]
         if not is_utf8(span):
             _refuse_text(decoder, slot, span)
     if slot.variable:
@@ -193,13 +198,13 @@ def _end_cell(
 
 
 @cython.cfunc
-def _export(decoder: TableDecoder, root: cython.pointer[ArrowArray], count: int64_t) -> None:
+def _export(decoder: TableDecoder, root: ArrayPtr, count: int64_t) -> None:
     memset(root, 0, cython.sizeof(ArrowArray))
     root.length, root.n_buffers, root.release = count, 1, _release
     # The list of buffers, which is one null, and then the list of columns.
-    root.private_data = _checked(calloc(1 + decoder.slot_count, cython.sizeof(cython.p_void)))
+    root.private_data = _checked(calloc(1 + decoder.slot_count, cython.sizeof(Address)))
     root.buffers = cython.cast(cython.pp_void, root.private_data)
-    root.children = cython.cast(cython.pointer[cython.pointer[ArrowArray]], root.buffers + 1)
+    root.children = cython.cast(ArrayPlace, root.buffers + 1)
     root.n_children = decoder.slot_count
     index: cython.Py_ssize_t
     for index in range(decoder.slot_count):
@@ -210,12 +215,12 @@ def _export(decoder: TableDecoder, root: cython.pointer[ArrowArray], count: int6
 def _export_column(
     decoder: TableDecoder,
     index: cython.Py_ssize_t,
-    place: cython.pointer[cython.pointer[ArrowArray]],
+    place: ArrayPlace,
     length: int64_t,
 ) -> None:
-    slot: cython.pointer[Slot] = decoder.slots + index
-    level: cython.pointer[Level] = decoder.levels + 2 * index
-    node: cython.pointer[Node] = _add_node(place, length)
+    slot: SlotPtr = decoder.slots + index
+    level: LevelPtr = decoder.levels + 2 * index
+    node: NodePtr = _add_node(place, length)
     if slot.steps:
         _mark_nulls(node, cython.cast(Buffer, level[1].nulls))
         node = _add_list(node, level + 1)
@@ -232,10 +237,8 @@ def _export_column(
 
 
 @cython.cfunc
-def _add_node(
-    place: cython.pointer[cython.pointer[ArrowArray]], length: int64_t
-) -> cython.pointer[Node]:
-    node = cython.cast(cython.pointer[Node], _checked(calloc(1, cython.sizeof(Node))))
+def _add_node(place: ArrayPlace, length: int64_t) -> NodePtr:
+    node = cython.cast(NodePtr, _checked(calloc(1, cython.sizeof(Node))))
     node.array.length, node.array.n_buffers, node.array.release = length, 2, _release
     node.array.buffers, node.array.children = node.buffers, cython.address(node.child)
     place[0] = cython.address(node.array)
@@ -243,30 +246,30 @@ def _add_node(
 
 
 @cython.cfunc
-def _add_list(node: cython.pointer[Node], level: cython.pointer[Level]) -> cython.pointer[Node]:
+def _add_list(node: NodePtr, level: LevelPtr) -> NodePtr:
     node.buffers[1] = _take_memory(cython.cast(Buffer, level.ends))
     node.array.n_children = 1
     return _add_node(cython.address(node.child), level.total)
 
 
 @cython.cfunc
-def _mark_nulls(node: cython.pointer[Node], nulls: Buffer) -> None:
+def _mark_nulls(node: NodePtr, nulls: Buffer) -> None:
     node.array.null_count = nulls.size >> 3
     if nulls.size:
         size: cython.Py_ssize_t = (node.array.length + 7) >> 3
         node.buffers[0] = memset(_checked(malloc(size)), 255, size)
         index: cython.Py_ssize_t
         for index in range(node.array.null_count):
-            position: int64_t = cython.cast(cython.pointer[int64_t], nulls.data)[index]
+            position: int64_t = cython.cast(Int64s, nulls.data)[index]
             cython.cast(Output, node.buffers[0])[position >> 3] &= ~(1 << (position & 7))
 
 
 @cython.cfunc
-def _copy_strings(node: cython.pointer[Node], scratch: Buffer) -> None:
-    spans: cython.pointer[Span] = cython.cast(cython.pointer[Span], scratch.data)
+def _copy_strings(node: NodePtr, scratch: Buffer) -> None:
+    spans: SpanPtr = cython.cast(SpanPtr, scratch.data)
     node.array.n_buffers = 3
     node.buffers[1] = _checked(malloc(8 * node.array.length + 8))
-    ends: cython.pointer[int64_t] = cython.cast(cython.pointer[int64_t], node.buffers[1])
+    ends: Int64s = cython.cast(Int64s, node.buffers[1])
     ends[0] = 0
     index: cython.Py_ssize_t
     for index in range(node.array.length):
@@ -279,16 +282,16 @@ def _copy_strings(node: cython.pointer[Node], scratch: Buffer) -> None:
 
 
 @cython.cfunc
-def _take_memory(buffer: Buffer) -> cython.p_void:
+def _take_memory(buffer: Buffer) -> Address:
     """Leaves the buffer empty. Arrow may then free the bytes on any thread, without the GIL."""
-    taken: cython.p_void = buffer.data
+    taken: Address = buffer.data
     buffer.data = cython.cast(Output, _checked(malloc(64)))
     buffer.size, buffer.capacity = 0, 64
     return taken
 
 
 @cython.cfunc
-def _checked(memory: cython.p_void) -> cython.p_void:
+def _checked(memory: Address) -> Address:
     if memory == cython.NULL:
         raise MemoryError
     return memory
@@ -297,10 +300,10 @@ def _checked(memory: cython.p_void) -> cython.p_void:
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _release(array: cython.pointer[ArrowArray]) -> cython.void:
+def _release(array: ArrayPtr) -> cython.void:  # type: ignore[return]
     index: int64_t
     for index in range(array.n_children):
-        child: cython.pointer[ArrowArray] = array.children[index]
+        child: ArrayPtr = array.children[index]
         if child != cython.NULL and child.release != cython.NULL:
             child.release(child)
         free(child)
@@ -313,5 +316,5 @@ def _release(array: cython.pointer[ArrowArray]) -> cython.void:
 @cython.cfunc
 @cython.with_gil
 @cython.exceptval(-1, check=False)
-def _refuse_text(decoder: TableDecoder, slot: cython.pointer[Slot], span: Span) -> cython.int:
+def _refuse_text(decoder: TableDecoder, slot: SlotPtr, span: Span) -> cython.int:
     raise not_text(decoder.columns[slot - decoder.slots].name, span.data[: span.size])

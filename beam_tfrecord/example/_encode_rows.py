@@ -4,37 +4,48 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import cython
-from cython.cimports.beam_tfrecord.core._buffer import Buffer, claim
+from cython.cimports.beam_tfrecord.core._buffer import Buffer, claim, reserve
 from cython.cimports.beam_tfrecord.core._spans import Span
+from cython.cimports.beam_tfrecord.example._encode_rows import (
+    Form,
+    FormPtr,
+    Objects,
+)
+from cython.cimports.beam_tfrecord.example._gather_numpy import append_array
 from cython.cimports.beam_tfrecord.example._record import (
     ABSENT,
     Cell,
-    Slot,
+    CellPtr,
+    SlotPtr,
     link_steps,
-    may_round,
+    put_double,
+    put_int,
 )
-from cython.cimports.beam_tfrecord.example._wire import BYTES, FLOAT, INT64, Input, Output, width_of
+from cython.cimports.beam_tfrecord.example._wire import (
+    BYTES,
+    FLOAT,
+    INT64,
+    Floats,
+    Input,
+    Int64s,
+    Output,
+    SpanPtr,
+    count_of,
+    width_of,
+)
 from cython.cimports.beam_tfrecord.example._writer import Writer
-from cython.cimports.cpython.buffer import (
-    Py_buffer,
-    PyBUF_RECORDS_RO,
-    PyBuffer_IsContiguous,
-    PyBuffer_Release,
-    PyObject_GetBuffer,
-)
 from cython.cimports.cpython.bytes import (
     PyBytes_AS_STRING,
     PyBytes_FromStringAndSize,
     PyBytes_GET_SIZE,
 )
-from cython.cimports.cpython.dict import PyDict_GetItem
-from cython.cimports.cpython.float import PyFloat_AS_DOUBLE
-from cython.cimports.cpython.long import PyLong_AsLongLongAndOverflow
-from cython.cimports.cpython.object import Py_TYPE, PyObject
+from cython.cimports.cpython.dict import PyDict_GetItemWithError
+from cython.cimports.cpython.float import PyFloat_AS_DOUBLE, PyFloat_CheckExact
+from cython.cimports.cpython.long import PyLong_AsLongLongAndOverflow, PyLong_CheckExact
 from cython.cimports.cpython.sequence import PySequence_Fast_GET_SIZE, PySequence_Fast_ITEMS
 from cython.cimports.cpython.unicode import PyUnicode_AsUTF8AndSize
-from cython.cimports.libc.stdint import int32_t, int64_t
-from cython.cimports.libc.string import memcpy, strcmp, strncmp
+from cython.cimports.libc.math import fabs
+from cython.cimports.libc.stdint import int64_t
 
 from beam_tfrecord.example.rows import as_mapping, look_up, positions_in
 from beam_tfrecord.example.values import steps_of, to_wire
@@ -46,8 +57,8 @@ class RowEncoder(Writer):  # type: ignore[misc]
     """`keys` find the columns in a row, after `flatten`, if given, has made it a flat dict."""
 
     keys: tuple[str, ...]
-    flatten: object
-    shapes: tuple[Any, ...]  # None where every value needs `to_wire`.
+    flatten: Any
+    forms: FormPtr
     kept: list[object]  # What the cells point into.
     tuple_type: object
     positions: object
@@ -61,7 +72,13 @@ class RowEncoder(Writer):  # type: ignore[misc]
     ) -> None:
         Writer.__init__(self, columns, rules, keys, flatten)
         self.keys, self.flatten, self.kept = tuple(keys), flatten, []
-        self.shapes = tuple([column.dims if column.is_native else None for column in columns])
+        self.forms = cython.cast(FormPtr, self.allocate(len(columns) * cython.sizeof(Form)))
+        index: cython.Py_ssize_t
+        for index, column in enumerate(columns):
+            dims: Int64s = cython.cast(Int64s, self.allocate(8 * len(column.dims)))
+            for level, size in enumerate(column.dims):
+                dims[level] = -1 if size is None else size
+            self.forms[index] = Form(column.is_native, len(column.dims), dims)
 
     def encode(self, row: object) -> bytes:
         encoder: RowEncoder = cython.cast(RowEncoder, self.acquire())
@@ -97,7 +114,7 @@ def _gather_row(encoder: RowEncoder, row: Any) -> cython.Py_ssize_t:
     """Fills the cells, and returns the size of the record."""
     positions: Any = None
     if encoder.flatten is not None:
-        row = cython.cast(object, encoder.flatten)(row)
+        row = encoder.flatten(row)
     elif isinstance(row, tuple):
         if type(row) is not encoder.tuple_type:
             encoder.positions = positions_in(type(row), encoder.keys)
@@ -110,9 +127,9 @@ def _gather_row(encoder: RowEncoder, row: Any) -> cython.Py_ssize_t:
         if positions is not None:
             value = row[cython.cast(cython.Py_ssize_t, positions[index])]
         else:
-            found: cython.pointer[PyObject] = PyDict_GetItem(row, encoder.keys[index])
+            found = PyDict_GetItemWithError(row, encoder.keys[index])
             value = cython.cast(object, found) if found else look_up(row, encoder.keys[index])
-        slot: cython.pointer[Slot] = encoder.slots + index
+        slot: SlotPtr = encoder.slots + index
         out: Buffer = cython.cast(Buffer, slot.scratch)
         out.size = 0
         if value is None:
@@ -120,7 +137,7 @@ def _gather_row(encoder: RowEncoder, row: Any) -> cython.Py_ssize_t:
         elif slot.steps:
             _gather_steps(encoder, index, value, out)
         else:
-            slot.cell.count = _gather(encoder, index, value, out)
+            slot.cell.count = _gather(encoder, slot, value, out)
             slot.cell.values = out.data
     size: cython.Py_ssize_t = encoder.measure()
     return size
@@ -128,121 +145,133 @@ def _gather_row(encoder: RowEncoder, row: Any) -> cython.Py_ssize_t:
 
 @cython.cfunc
 def _gather_steps(encoder: RowEncoder, index: cython.Py_ssize_t, value: Any, out: Buffer) -> None:
-    slot: cython.pointer[Slot] = encoder.slots + index
+    slot: SlotPtr = encoder.slots + index
     steps: Buffer = cython.cast(Buffer, slot.step_scratch)
     steps.size = 0
     for step in value if type(value) is list else steps_of(encoder.columns[index], value):
-        count: cython.Py_ssize_t = ABSENT if step is None else _gather(encoder, index, step, out)
-        cython.cast(cython.pointer[Cell], claim(steps, cython.sizeof(Cell))).count = count
-    link_steps(slot, cython.cast(cython.p_char, out.data), width_of(slot.kind))
+        count: cython.Py_ssize_t = ABSENT if step is None else _gather(encoder, slot, step, out)
+        cython.cast(CellPtr, claim(steps, cython.sizeof(Cell))).count = count
+    link_steps(slot, out.data, width_of(slot.kind))
 
 
 @cython.cfunc
 @cython.inline
 @cython.exceptval(-1, check=False)
-def _gather(
-    encoder: RowEncoder, index: cython.Py_ssize_t, value: Any, out: Buffer
-) -> cython.Py_ssize_t:
+def _gather(encoder: RowEncoder, slot: SlotPtr, value: Any, out: Buffer) -> cython.Py_ssize_t:
     """Appends the values of a feature or a step, and returns their count."""
-    slot: cython.pointer[Slot] = encoder.slots + index
     start: cython.Py_ssize_t = out.size
-    dims = encoder.shapes[index]
-    if dims is not None:
-        if not dims and _append(encoder, slot, value, claim(out, width_of(slot.kind))):
+    form: FormPtr = encoder.forms + (slot - encoder.slots)
+    if form.native:
+        if form.rank == 0 and _put(encoder, slot, value, reserve(out, cython.sizeof(Span))):
+            out.size += width_of(slot.kind)
             return 1
+        if isinstance(value, (list, tuple)):
+            done: cython.bint = form.rank and _append_nested(
+                encoder, slot, value, form.dims, form.rank, out
+            )
+        else:
+            done = append_array(slot, value, form.dims, form.rank, out)
+        if done:
+            count: cython.Py_ssize_t = count_of(out.size - start, slot.kind)
+            return count
         out.size = start
-        if _append_nested(encoder, slot, value, dims, 0, out) or (
-            out.size == start and _append_array(slot, value, dims, out)
-        ):
-            return (out.size - start) // width_of(slot.kind)
-        out.size = start
-    values: list[Any] = to_wire(encoder.columns[index], value)
-    if not _append_items(encoder, slot, values, out, True):
-        raise AssertionError(f"{encoder.columns[index].name!r} has values that cannot be stored")
+    values: list[Any] = to_wire(encoder.columns[slot - encoder.slots], value)
+    if slot.kind == BYTES:  # Known to be text, where that matters.
+        for item in values:
+            _put_bytes(encoder, item, claim(out, cython.sizeof(Span)))
+    elif not _append_items(encoder, slot, values, out):
+        raise AssertionError("to_wire gave values that cannot be stored")
     return len(values)
 
 
 @cython.cfunc
 @cython.exceptval(-1, check=False)
 def _append_nested(
-    encoder: RowEncoder,
-    slot: cython.pointer[Slot],
-    value: Any,
-    dims: tuple[Any, ...],
-    level: cython.Py_ssize_t,
-    out: Buffer,
+    encoder: RowEncoder, slot: SlotPtr, value: Any, dims: Int64s, rank: cython.int, out: Buffer
 ) -> cython.bint:
-    """These functions return False for anything but common values in the right shape."""
-    if level == len(dims) or not isinstance(value, (list, tuple)):
+    """From here down, False means anything but common values in the right shape.
+
+    No Python code runs before that, so a list cannot change while it is read.
+    """
+    if dims[0] >= 0 and PySequence_Fast_GET_SIZE(value) != dims[0]:
         return False
-    if dims[level] is not None and PySequence_Fast_GET_SIZE(value) != dims[level]:
-        return False
-    if level + 1 == len(dims):
-        return _append_items(encoder, slot, value, out, False)
+    if rank == 1:
+        return _append_items(encoder, slot, value, out)
     index: cython.Py_ssize_t
     for index in range(PySequence_Fast_GET_SIZE(value)):
         item = cython.cast(object, PySequence_Fast_ITEMS(value)[index])
-        if not _append_nested(encoder, slot, item, dims, level + 1, out):
+        if not isinstance(item, (list, tuple)):
+            return False
+        if not _append_nested(encoder, slot, item, dims + 1, rank - 1, out):
             return False
     return True
 
 
 @cython.cfunc
 @cython.exceptval(-1, check=False)
-def _append_items(
-    encoder: RowEncoder, slot: cython.pointer[Slot], values: Any, out: Buffer, checked: cython.bint
-) -> cython.bint:
+def _append_items(encoder: RowEncoder, slot: SlotPtr, values: Any, out: Buffer) -> cython.bint:
     count: cython.Py_ssize_t = PySequence_Fast_GET_SIZE(values)
-    items: cython.pointer[cython.pointer[PyObject]] = PySequence_Fast_ITEMS(values)
+    items: Objects = PySequence_Fast_ITEMS(values)
     width: cython.Py_ssize_t = width_of(slot.kind)
     room: Output = claim(out, count * width)
+    done: cython.Py_ssize_t = 0
+    if slot.kind == INT64:
+        done = _put_ints(items, count, cython.cast(Int64s, room))
+    elif slot.kind == FLOAT:
+        done = _put_floats(items, count, cython.cast(Floats, room))
     index: cython.Py_ssize_t
-    for index in range(count):
-        if checked and slot.kind == BYTES:
-            _put_bytes(encoder, cython.cast(object, items[index]), room + index * width)
-        elif not _append(encoder, slot, cython.cast(object, items[index]), room + index * width):
+    for index in range(done, count):
+        if not _put(encoder, slot, cython.cast(object, items[index]), room + index * width):
             return False
     return True
 
 
 @cython.cfunc
+@cython.exceptval(-1, check=False)
+def _put_ints(items: Objects, count: cython.Py_ssize_t, room: Int64s) -> cython.Py_ssize_t:
+    """Takes the leading items that need no second look, and returns their count."""
+    index: cython.Py_ssize_t
+    try:
+        for index in range(count):
+            if not PyLong_CheckExact(cython.cast(object, items[index])):
+                return index
+            room[index] = cython.cast(object, items[index])
+    except OverflowError:
+        return 0
+    return count
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _put_floats(items: Objects, count: cython.Py_ssize_t, room: Floats) -> cython.Py_ssize_t:
+    index: cython.Py_ssize_t
+    for index in range(count):
+        if not PyFloat_CheckExact(cython.cast(object, items[index])):
+            return index
+        number: cython.double = PyFloat_AS_DOUBLE(cython.cast(object, items[index]))
+        if fabs(number) > 0x1000000:
+            return index
+        room[index] = number
+    return count
+
+
+@cython.cfunc
 @cython.inline
 @cython.exceptval(-1, check=False)
-def _append(
-    encoder: RowEncoder, slot: cython.pointer[Slot], value: Any, room: Output
-) -> cython.bint:
-    """Runs no Python code unless it fails, so a list cannot change under its caller."""
-    if slot.kind == FLOAT and isinstance(value, float):
-        return _put_double(slot, PyFloat_AS_DOUBLE(value), room)
-    if slot.kind != BYTES:
-        if not isinstance(value, int):
-            return False
+def _put(encoder: RowEncoder, slot: SlotPtr, value: Any, room: Output) -> cython.bint:
+    fits: cython.bint = False
+    if slot.kind == BYTES:
+        if isinstance(value, bytes):
+            fits = not slot.text and _put_bytes(encoder, value, room)
+        elif isinstance(value, str):
+            fits = _put_text(encoder, value, room)
+    elif isinstance(value, int):
         overflow: cython.int = 0
         number: int64_t = PyLong_AsLongLongAndOverflow(value, cython.address(overflow))
-        return not overflow and _put_int(slot, number, room)
-    if isinstance(value, bytes):
-        return not slot.text and _put_bytes(encoder, value, room)
-    return isinstance(value, str) and _put_text(encoder, value, room)
-
-
-@cython.cfunc
-@cython.inline
-@cython.exceptval(check=False)
-def _put_int(slot: cython.pointer[Slot], number: int64_t, room: Output) -> cython.bint:
-    if slot.kind == INT64:
-        cython.cast(cython.pointer[int64_t], room)[0] = number
-        return True
-    cython.cast(cython.p_float, room)[0] = number
-    return -0x1000000 <= number <= 0x1000000
-
-
-@cython.cfunc
-@cython.inline
-@cython.exceptval(check=False)
-def _put_double(slot: cython.pointer[Slot], number: cython.double, room: Output) -> cython.bint:
-    cython.cast(cython.p_float, room)[0] = number
-    allowed: cython.bint = may_round(number, slot.double)
-    return allowed
+        fits = not overflow and put_int(slot, number, room)
+    elif slot.kind == FLOAT and isinstance(value, float):
+        fits = put_double(slot, PyFloat_AS_DOUBLE(value), room)
+    return fits
 
 
 @cython.cfunc
@@ -251,89 +280,17 @@ def _put_double(slot: cython.pointer[Slot], number: cython.double, room: Output)
 def _put_bytes(encoder: RowEncoder, value: Any, room: Output) -> cython.bint:
     encoder.kept.append(value)
     span: Span = Span(cython.cast(Input, PyBytes_AS_STRING(value)), PyBytes_GET_SIZE(value))
-    cython.cast(cython.pointer[Span], room)[0] = span
+    cython.cast(SpanPtr, room)[0] = span
     return True
 
 
 @cython.cfunc
 @cython.exceptval(-1, check=False)
 def _put_text(encoder: RowEncoder, value: Any, room: Output) -> cython.bint:
-    span: cython.pointer[Span] = cython.cast(cython.pointer[Span], room)
+    span: SpanPtr = cython.cast(SpanPtr, room)
     try:
         span.data = cython.cast(Input, PyUnicode_AsUTF8AndSize(value, cython.address(span.size)))
     except UnicodeEncodeError:
         return False
     encoder.kept.append(value)
     return True
-
-
-@cython.cfunc
-@cython.exceptval(-1, check=False)
-def _append_array(
-    slot: cython.pointer[Slot], value: Any, dims: tuple[Any, ...], out: Buffer
-) -> cython.bint:
-    """Reads a NumPy array or scalar through the buffer protocol, so NumPy is never imported."""
-    name: cython.p_const_char = Py_TYPE(value).tp_name
-    is_array: cython.bint = strcmp(name, b"numpy.ndarray") == 0
-    if slot.kind == BYTES or not (is_array or (not dims and strncmp(name, b"numpy.", 6) == 0)):
-        return False
-    view = cython.declare(Py_buffer)
-    try:
-        PyObject_GetBuffer(value, cython.address(view), PyBUF_RECORDS_RO)
-    except (TypeError, ValueError):
-        return False
-    try:
-        if view.ndim != len(dims) or not PyBuffer_IsContiguous(cython.address(view), b"C"):
-            return False
-        level: cython.Py_ssize_t
-        for level in range(view.ndim):
-            if dims[level] is not None and view.shape[level] != dims[level]:
-                return False
-        return view.format[1] == 0 and _append_numbers(slot, cython.address(view), out)
-    finally:
-        PyBuffer_Release(cython.address(view))
-
-
-@cython.cfunc
-@cython.exceptval(-1, check=False)
-def _append_numbers(
-    slot: cython.pointer[Slot], view: cython.pointer[Py_buffer], out: Buffer
-) -> cython.bint:
-    code: cython.char = view.format[0]
-    is_long: cython.bint = code in b"lq" and view.itemsize == 8
-    if (is_long and slot.kind == INT64) or (code == ord("f") and slot.kind == FLOAT):
-        memcpy(claim(out, view.len), view.buf, view.len)
-        return True
-    if not (is_long or code in b"ihHbB?" or (code == ord("d") and slot.kind == FLOAT)):
-        return False
-    count: cython.Py_ssize_t = view.len // view.itemsize
-    width: cython.Py_ssize_t = width_of(slot.kind)
-    room: Output = claim(out, count * width)
-    fits: cython.bint = True
-    index: cython.Py_ssize_t
-    for index in range(count):
-        if code == ord("d"):
-            fits &= _put_double(slot, cython.cast(cython.p_double, view.buf)[index], room)
-        else:
-            fits &= _put_int(slot, _integer_at(view.buf, code, index), room)
-        room += width
-    return fits
-
-
-@cython.cfunc
-@cython.inline
-@cython.exceptval(check=False)
-def _integer_at(data: cython.p_void, code: cython.char, index: cython.Py_ssize_t) -> int64_t:
-    if code == ord("i"):
-        return cython.cast(cython.pointer[int32_t], data)[index]
-    if code == ord("h"):
-        return cython.cast(cython.p_short, data)[index]
-    if code == ord("H"):
-        return cython.cast(cython.p_ushort, data)[index]
-    if code == ord("b"):
-        return cython.cast(cython.p_schar, data)[index]
-    if code == ord("B"):
-        return cython.cast(cython.p_uchar, data)[index]
-    if code == ord("?"):
-        return cython.cast(cython.p_uchar, data)[index] != 0
-    return cython.cast(cython.pointer[int64_t], data)[index]

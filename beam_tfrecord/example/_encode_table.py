@@ -6,36 +6,39 @@ from typing import Any
 import cython
 from cython.cimports.beam_tfrecord.core._buffer import Buffer, claim
 from cython.cimports.beam_tfrecord.core._spans import Span
-from cython.cimports.beam_tfrecord.example._arrow_c import ArrowArray, ArrowSchema
+from cython.cimports.beam_tfrecord.example._arrow_c import (
+    ArrayPtr,
+    SchemaPtr,
+)
+from cython.cimports.beam_tfrecord.example._encode_table import LevelPtr, Source, SourcePtr
 from cython.cimports.beam_tfrecord.example._record import (
     ABSENT,
     Cell,
-    Slot,
+    CellPtr,
+    SlotPtr,
     link_steps,
-    may_round,
+    put_double,
 )
-from cython.cimports.beam_tfrecord.example._wire import BYTES, FLOAT, Input, Output, width_of
+from cython.cimports.beam_tfrecord.example._wire import (
+    BYTES,
+    FLOAT,
+    Address,
+    Doubles,
+    Input,
+    Int32s,
+    Int64s,
+    Output,
+    width_of,
+)
 from cython.cimports.beam_tfrecord.example._writer import Writer
 from cython.cimports.cpython.bytes import PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cython.cimports.cpython.pycapsule import PyCapsule_GetPointer
-from cython.cimports.libc.stdint import int32_t, int64_t
+from cython.cimports.libc.stdint import int64_t
 from cython.cimports.libc.stdlib import atoll
 from cython.cimports.libc.string import memcpy
 
 from beam_tfrecord.example.errors import ExampleError, mismatch
 from beam_tfrecord.example.values import NULL_IN_LIST, to_wire
-
-# One level of a column. `code` is the letter of its Arrow format, without a list's plus sign.
-Level = cython.struct(
-    validity=Input,
-    first=cython.p_void,
-    second=Input,
-    offset=int64_t,
-    size=int64_t,
-    code=cython.char,
-)
-# The levels from the rows down: the steps of a feature list, a list, and the values.
-Source = cython.struct(levels=Level[3], depth=cython.int)
 
 
 @cython.final
@@ -46,12 +49,12 @@ class TableEncoder(Writer):  # type: ignore[misc]
     `places` gives each column's batch and its position there. The batches have `count` rows.
     """
 
-    sources: cython.pointer[Source]
+    sources: SourcePtr
 
     def __init__(self, columns: Sequence[Any], rules: Sequence[Any]) -> None:
         Writer.__init__(self, columns, rules)
-        memory: cython.p_void = self.allocate(self.slot_count * cython.sizeof(Source))
-        self.sources = cython.cast(cython.pointer[Source], memory)
+        memory: Address = self.allocate(self.slot_count * cython.sizeof(Source))
+        self.sources = cython.cast(SourcePtr, memory)
 
     def encode(
         self,
@@ -79,7 +82,7 @@ class TableEncoder(Writer):  # type: ignore[misc]
                 with cython.nogil:
                     for row in range(count):
                         encoder.write(claim(data, _gather_row(encoder, row)))
-                        cython.cast(cython.pointer[int64_t], claim(ends, 8))[0] = data.size
+                        cython.cast(Int64s, claim(ends, 8))[0] = data.size
         except ExampleError as error:
             raise error.at(row) from None
         finally:
@@ -87,15 +90,13 @@ class TableEncoder(Writer):  # type: ignore[misc]
 
 
 @cython.cfunc
-def _open(source: cython.pointer[Source], export: Any, position: cython.Py_ssize_t) -> None:
-    schema = cython.cast(
-        cython.pointer[ArrowSchema], PyCapsule_GetPointer(export[0], b"arrow_schema")
-    )
-    array = cython.cast(cython.pointer[ArrowArray], PyCapsule_GetPointer(export[1], b"arrow_array"))
+def _open(source: SourcePtr, export: Any, position: cython.Py_ssize_t) -> None:
+    schema = cython.cast(SchemaPtr, PyCapsule_GetPointer(export[0], b"arrow_schema"))
+    array = cython.cast(ArrayPtr, PyCapsule_GetPointer(export[1], b"arrow_array"))
     depth: cython.int
     for depth in range(3):
         schema, array = schema.children[position], array.children[position]
-        level: cython.pointer[Level] = source.levels + depth
+        level: LevelPtr = source.levels + depth
         is_list: cython.bint = schema.format[0] == ord("+")
         level.code, level.offset = schema.format[is_list], array.offset
         level.validity = cython.cast(Input, array.buffers[0] if array.null_count else cython.NULL)
@@ -111,7 +112,7 @@ def _open(source: cython.pointer[Source], export: Any, position: cython.Py_ssize
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _is_null(level: cython.pointer[Level], index: int64_t) -> cython.bint:
+def _is_null(level: LevelPtr, index: int64_t) -> cython.bint:
     index += level.offset
     null: cython.bint = level.validity and not level.validity[index >> 3] >> (index & 7) & 1
     return null
@@ -121,14 +122,14 @@ def _is_null(level: cython.pointer[Level], index: int64_t) -> cython.bint:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _start(level: cython.pointer[Level], index: int64_t) -> int64_t:
+def _start(level: LevelPtr, index: int64_t) -> int64_t:
     """Where a list starts among its items, or a string among the bytes."""
     index += level.offset
     if level.code == ord("w"):
         return index * level.size
     if level.code >= ord("a"):  # The types with 64-bit offsets have capital letters.
-        return cython.cast(cython.pointer[int32_t], level.first)[index]
-    return cython.cast(cython.pointer[int64_t], level.first)[index]
+        return cython.cast(Int32s, level.first)[index]
+    return cython.cast(Int64s, level.first)[index]
 
 
 @cython.cfunc
@@ -138,8 +139,8 @@ def _gather_row(encoder: TableEncoder, row: cython.Py_ssize_t) -> cython.Py_ssiz
     """Fills the cells, and returns the size of the record."""
     index: cython.Py_ssize_t
     for index in range(encoder.slot_count):
-        slot: cython.pointer[Slot] = encoder.slots + index
-        source: cython.pointer[Source] = encoder.sources + index
+        slot: SlotPtr = encoder.slots + index
+        source: SourcePtr = encoder.sources + index
         if _is_null(source.levels, row):
             slot.cell.count = ABSENT
         elif slot.steps:
@@ -158,25 +159,25 @@ def _gather_row(encoder: TableEncoder, row: cython.Py_ssize_t) -> cython.Py_ssiz
 @cython.exceptval(-1, check=False)
 def _gather_steps(
     encoder: TableEncoder,
-    slot: cython.pointer[Slot],
-    source: cython.pointer[Source],
+    slot: SlotPtr,
+    source: SourcePtr,
     row: cython.Py_ssize_t,
     steps: Buffer,
 ) -> cython.int:
     """No null step has values, so those of a row follow one another."""
-    inner: cython.pointer[Level] = source.levels + 1
+    inner: LevelPtr = source.levels + 1
     start: int64_t = _start(source.levels, row)
     end: int64_t = _start(source.levels, row + 1)
     steps.size = 0
     step: int64_t
     for step in range(start, end):
         count: int64_t = _start(inner, step + 1) - _start(inner, step) if source.depth == 2 else 1
-        cell = cython.cast(cython.pointer[Cell], claim(steps, cython.sizeof(Cell)))
+        cell = cython.cast(CellPtr, claim(steps, cython.sizeof(Cell)))
         cell.count = ABSENT if source.depth == 2 and _is_null(inner, step) else count
     if source.depth == 2 and start < end:
         start, end = _start(inner, start), _start(inner, end)
-    values: Input = _values(encoder, slot, source.levels + source.depth, start, end - start)
-    link_steps(slot, cython.cast(cython.p_char, values), width_of(slot.kind))
+    values: Output = _values(encoder, slot, source.levels + source.depth, start, end - start)
+    link_steps(slot, values, width_of(slot.kind))
     return 0
 
 
@@ -185,24 +186,23 @@ def _gather_steps(
 @cython.nogil
 def _values(
     encoder: TableEncoder,
-    slot: cython.pointer[Slot],
-    level: cython.pointer[Level],
+    slot: SlotPtr,
+    level: LevelPtr,
     start: int64_t,
     count: int64_t,
-) -> Input:
+) -> Output:
     index: int64_t
     for index in range(count if level.validity else 0):
         if _is_null(level, start + index):
             _refuse_null(encoder, slot)
     if count and slot.kind != BYTES and level.code != ord("g"):
-        return cython.cast(Input, level.first) + (level.offset + start) * width_of(slot.kind)
+        return cython.cast(Output, level.first) + (level.offset + start) * width_of(slot.kind)
     room: Output = _scratch(cython.cast(Buffer, slot.scratch), count * width_of(slot.kind))
     if slot.kind == FLOAT:
-        doubles: cython.p_double = cython.cast(cython.p_double, level.first)
+        doubles: Doubles = cython.cast(Doubles, level.first)
         for index in range(count):
             number: cython.double = doubles[level.offset + start + index]
-            cython.cast(cython.p_float, room)[index] = number
-            if not may_round(number, slot.double):
+            if not put_double(slot, number, room + 4 * index):
                 _refuse_double(encoder, slot, number)
     else:
         for index in range(count):
@@ -223,7 +223,7 @@ def _scratch(buffer: Buffer, size: cython.Py_ssize_t) -> Output:
 @cython.cfunc
 @cython.with_gil
 @cython.exceptval(-1, check=False)
-def _refuse_null(encoder: TableEncoder, slot: cython.pointer[Slot]) -> cython.int:
+def _refuse_null(encoder: TableEncoder, slot: SlotPtr) -> cython.int:
     column = encoder.columns[slot - encoder.slots]
     raise mismatch(column.name, column.dtype, NULL_IN_LIST)
 
@@ -231,8 +231,6 @@ def _refuse_null(encoder: TableEncoder, slot: cython.pointer[Slot]) -> cython.in
 @cython.cfunc
 @cython.with_gil
 @cython.exceptval(-1, check=False)
-def _refuse_double(
-    encoder: TableEncoder, slot: cython.pointer[Slot], number: cython.double
-) -> cython.int:
+def _refuse_double(encoder: TableEncoder, slot: SlotPtr, number: cython.double) -> cython.int:
     to_wire(encoder.columns[slot - encoder.slots].as_scalar(), number)  # Raises, with the reason.
     return 0

@@ -8,15 +8,15 @@ from cython.cimports.beam_tfrecord.core._buffer import Buffer
 from cython.cimports.beam_tfrecord.core._spans import Span
 from cython.cimports.beam_tfrecord.example._record import (
     ABSENT,
-    Cell,
+    CellPtr,
     Record,
-    Slot,
+    SlotPtr,
     check,
     link_steps,
 )
-from cython.cimports.beam_tfrecord.example._scanner import REFUSE, SKIP, Entry, Scanner
+from cython.cimports.beam_tfrecord.example._scanner import REFUSE, SKIP, Entry, EntryPtr, Scanner
 from cython.cimports.beam_tfrecord.example._unpack import unpack_feature, unpack_steps
-from cython.cimports.beam_tfrecord.example._wire import NO_KIND, Input, width_of
+from cython.cimports.beam_tfrecord.example._wire import NO_KIND, Address, Input, width_of
 
 from beam_tfrecord.example.dtypes import KIND_NAMES
 from beam_tfrecord.example.errors import mismatch
@@ -43,8 +43,8 @@ class Reader(Record):  # type: ignore[misc]
         for column in columns:
             self.scanner.add(column.name.encode(), column.steps)
         self.scanner.scan(Span(cython.cast(Input, defaults), len(defaults)))
-        memory: cython.p_void = self.allocate(self.slot_count * cython.sizeof(Entry))
-        self.defaults = cython.cast(cython.pointer[Entry], memory)
+        memory: Address = self.allocate(self.slot_count * cython.sizeof(Entry))
+        self.defaults = cython.cast(EntryPtr, memory)
         index: cython.Py_ssize_t
         for index in range(self.slot_count):
             self.defaults[index] = self.scanner.entries[index]
@@ -57,8 +57,8 @@ class Reader(Record):  # type: ignore[misc]
         self.scanner.scan(record)
         index: cython.Py_ssize_t
         for index in range(self.slot_count):
-            slot: cython.pointer[Slot] = self.slots + index
-            entry: cython.pointer[Entry] = self.scanner.entries + index
+            slot: SlotPtr = self.slots + index
+            entry: EntryPtr = self.scanner.entries + index
             slot.cell.count = ABSENT
             if entry.serial == self.scanner.serial:
                 _fill(self, slot, entry, cython.cast(Buffer, slot.scratch))
@@ -74,9 +74,7 @@ class Reader(Record):  # type: ignore[misc]
 @cython.inline
 @cython.nogil
 @cython.exceptval(-1, check=False)
-def _fill(
-    reader: Reader, slot: cython.pointer[Slot], entry: cython.pointer[Entry], out: Buffer
-) -> cython.int:
+def _fill(reader: Reader, slot: SlotPtr, entry: EntryPtr, out: Buffer) -> cython.int:
     if slot.steps:
         return _fill_steps(reader, slot, entry, out, cython.cast(Buffer, slot.step_scratch))
     start: cython.Py_ssize_t = out.size
@@ -94,16 +92,16 @@ def _fill(
 @cython.exceptval(-1, check=False)
 def _fill_steps(
     reader: Reader,
-    slot: cython.pointer[Slot],
-    entry: cython.pointer[Entry],
+    slot: SlotPtr,
+    entry: EntryPtr,
     out: Buffer,
     steps: Buffer,
 ) -> cython.int:
     start: cython.Py_ssize_t = out.size
     steps.size = 0
     unpack_steps(entry.start, entry.end, out, steps)
-    link_steps(slot, cython.cast(cython.p_char, out.data + start), width_of(slot.kind))
-    cells: cython.pointer[Cell] = cython.cast(cython.pointer[Cell], steps.data)
+    link_steps(slot, out.data + start, width_of(slot.kind))
+    cells: CellPtr = cython.cast(CellPtr, steps.data)
     index: cython.Py_ssize_t
     for index in range(slot.cell.count):
         if cells[index].kind != slot.kind and cells[index].kind != NO_KIND:
@@ -114,6 +112,6 @@ def _fill_steps(
 @cython.cfunc
 @cython.with_gil
 @cython.exceptval(-1, check=False)
-def _refuse_kind(reader: Reader, slot: cython.pointer[Slot], kind: cython.int) -> cython.int:
+def _refuse_kind(reader: Reader, slot: SlotPtr, kind: cython.int) -> cython.int:
     name = reader.columns[slot - reader.slots].name
     raise mismatch(name, f"{KIND_NAMES[slot.kind]} values", f"{KIND_NAMES[kind]} values")

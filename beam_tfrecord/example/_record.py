@@ -7,8 +7,16 @@ from typing import Any
 
 import cython
 from cython.cimports.beam_tfrecord.core._buffer import Buffer, claim
-from cython.cimports.beam_tfrecord.example._record import ABSENT, Cell, Rule, Slot
-from cython.cimports.beam_tfrecord.example._wire import INT64
+from cython.cimports.beam_tfrecord.example._record import (
+    ABSENT,
+    Cell,
+    CellPtr,
+    Rule,
+    RulePtr,
+    Slot,
+    SlotPtr,
+)
+from cython.cimports.beam_tfrecord.example._wire import INT64, Address, Int64s
 from cython.cimports.libc.stdint import int64_t
 from cython.cimports.libc.string import memset
 
@@ -30,6 +38,7 @@ class Record:
     columns: tuple[Any, ...]
     arguments: tuple[Any, ...]
     memory: list[object]
+    recipe: Any  # How to pickle this object: a function and its arguments.
     busy: cython.bint
     twin: Any
 
@@ -38,12 +47,8 @@ class Record:
         self.columns = tuple(columns)
         self.memory = []
         self.slot_count, self.rule_count = len(columns), len(rules)
-        self.slots = cython.cast(
-            cython.pointer[Slot], self.allocate(len(columns) * cython.sizeof(Slot))
-        )
-        self.rules = cython.cast(
-            cython.pointer[Rule], self.allocate(len(rules) * cython.sizeof(Rule))
-        )
+        self.slots = cython.cast(SlotPtr, self.allocate(len(columns) * cython.sizeof(Slot)))
+        self.rules = cython.cast(RulePtr, self.allocate(len(rules) * cython.sizeof(Rule)))
         index: cython.Py_ssize_t
         for index, column in enumerate(columns):
             _describe(self, self.slots + index, column)
@@ -52,13 +57,16 @@ class Record:
             source: cython.Py_ssize_t = positions.get(rule.source, -1)
             self.rules[index] = Rule(positions[rule.target], source, rule.factor, rule.summed)
 
+    def __reduce__(self) -> Any:
+        return self.recipe
+
     @cython.cfunc
     @cython.exceptval(check=True)
-    def allocate(self, size: cython.Py_ssize_t) -> cython.p_void:
+    def allocate(self, size: cython.Py_ssize_t) -> Address:
         """Zeroed memory that lives as long as this object."""
         buffer: Buffer = Buffer(size)
         self.memory.append(buffer)
-        start: cython.p_void = memset(claim(buffer, size), 0, size)
+        start: Address = memset(claim(buffer, size), 0, size)
         return start
 
     @cython.cfunc
@@ -75,10 +83,10 @@ class Record:
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(-1, check=False)
-    def check_slot(self, slot: cython.pointer[Slot]) -> cython.int:
+    def check_slot(self, slot: SlotPtr) -> cython.int:
         if not slot.steps or slot.cell.count == ABSENT:
             return _check_cell(self, slot, cython.address(slot.cell), slot.optional)
-        steps: cython.pointer[Cell] = cython.cast(cython.pointer[Cell], slot.cell.values)
+        steps: CellPtr = cython.cast(CellPtr, slot.cell.values)
         index: cython.Py_ssize_t
         for index in range(slot.cell.count):
             _check_cell(self, slot, steps + index, slot.variable)
@@ -91,7 +99,7 @@ class Record:
         index: cython.Py_ssize_t
         step: cython.Py_ssize_t
         for index in range(self.rule_count):
-            rule: cython.pointer[Rule] = self.rules + index
+            rule: RulePtr = self.rules + index
             target: Cell = self.slots[rule.target].cell
             source: Cell = self.slots[rule.source].cell if rule.source >= 0 else target
             if not self.slots[rule.target].steps:
@@ -99,15 +107,15 @@ class Record:
                 continue
             if max(target.count, 0) != max(source.count, 0):
                 _break_rule(self, rule, max(source.count, 0), max(target.count, 0), True)
-            targets: cython.pointer[Cell] = cython.cast(cython.pointer[Cell], target.values)
-            sources: cython.pointer[Cell] = cython.cast(cython.pointer[Cell], source.values)
+            targets: CellPtr = cython.cast(CellPtr, target.values)
+            sources: CellPtr = cython.cast(CellPtr, source.values)
             for step in range(target.count):
                 _check_rule(self, rule, targets[step], sources[step])
         return 0
 
 
 @cython.cfunc
-def _describe(record: Record, slot: cython.pointer[Slot], column: Any) -> None:
+def _describe(record: Record, slot: SlotPtr, column: Any) -> None:
     slot.kind, slot.optional, slot.steps = column.kind, column.optional, column.steps
     slot.size = 1 if column.raw else column.size
     slot.variable = column.variable and not column.raw
@@ -117,24 +125,22 @@ def _describe(record: Record, slot: cython.pointer[Slot], column: Any) -> None:
     slot.double = column.dtype.name == "float64"
     scratch, step_scratch = Buffer(), Buffer() if column.steps else None
     record.memory += [scratch, step_scratch]
-    slot.scratch = cython.cast(cython.p_void, scratch)
-    slot.step_scratch = cython.cast(cython.p_void, step_scratch)
+    slot.scratch = cython.cast(Address, scratch)
+    slot.step_scratch = cython.cast(Address, step_scratch)
 
 
 @cython.cfunc
 @cython.nogil
 @cython.cdivision(True)
 @cython.exceptval(-1, check=False)
-def _check_cell(
-    record: Record, slot: cython.pointer[Slot], cell: cython.pointer[Cell], optional: cython.bint
-) -> cython.int:
+def _check_cell(record: Record, slot: SlotPtr, cell: CellPtr, optional: cython.bint) -> cython.int:
     if cell.count == ABSENT:
         return 0 if optional else _refuse_count(record, slot, ABSENT)
     if not slot.variable and cell.count != slot.size:
         return _refuse_count(record, slot, cell.count)
     if slot.variable and slot.size > 1 and cell.count % slot.size:
         return _refuse_count(record, slot, cell.count)
-    values: cython.pointer[int64_t] = cython.cast(cython.pointer[int64_t], cell.values)
+    values: Int64s = cython.cast(Int64s, cell.values)
     index: cython.Py_ssize_t
     for index in range(cell.count if slot.bounded else 0):
         if not slot.low <= values[index] <= slot.high:
@@ -146,15 +152,13 @@ def _check_cell(
 @cython.nogil
 @cython.cdivision(True)
 @cython.exceptval(-1, check=False)
-def _check_rule(
-    record: Record, rule: cython.pointer[Rule], target: Cell, source: Cell
-) -> cython.int:
+def _check_rule(record: Record, rule: RulePtr, target: Cell, source: Cell) -> cython.int:
     found: cython.Py_ssize_t = max(target.count, 0)
     units: int64_t = max(source.count, 0)
     if rule.source < 0:
         units = found // rule.factor
     elif rule.summed:  # Row lengths are bounded, so their sum cannot overflow.
-        lengths: cython.pointer[int64_t] = cython.cast(cython.pointer[int64_t], source.values)
+        lengths: Int64s = cython.cast(Int64s, source.values)
         units = 0
         index: cython.Py_ssize_t
         for index in range(source.count):
@@ -167,9 +171,7 @@ def _check_rule(
 @cython.cfunc
 @cython.with_gil
 @cython.exceptval(-1, check=False)
-def _refuse_count(
-    record: Record, slot: cython.pointer[Slot], count: cython.Py_ssize_t
-) -> cython.int:
+def _refuse_count(record: Record, slot: SlotPtr, count: cython.Py_ssize_t) -> cython.int:
     column = record.columns[slot - record.slots]
     if count == ABSENT:
         wanted = (
@@ -183,7 +185,7 @@ def _refuse_count(
 @cython.cfunc
 @cython.with_gil
 @cython.exceptval(-1, check=False)
-def _refuse_value(record: Record, slot: cython.pointer[Slot], value: int64_t) -> cython.int:
+def _refuse_value(record: Record, slot: SlotPtr, value: int64_t) -> cython.int:
     column = record.columns[slot - record.slots]
     expected = f"{column.dtype} from {slot.low} to {slot.high}"
     raise mismatch(column.name, expected, f"{value}, which is out of range")
@@ -193,12 +195,13 @@ def _refuse_value(record: Record, slot: cython.pointer[Slot], value: int64_t) ->
 @cython.with_gil
 @cython.exceptval(-1, check=False)
 def _break_rule(
-    record: Record, rule: cython.pointer[Rule], units: int64_t, found: int64_t, steps: cython.bint
+    record: Record, rule: RulePtr, units: int64_t, found: int64_t, steps: cython.bint
 ) -> cython.int:
     if rule.source < 0:
         expected = f"a multiple of {rule.factor}"
     else:
         given = "steps of" if steps else "row lengths in" if rule.summed else "indices in"
-        total = cython.cast(object, units) * (1 if steps else rule.factor)
+        total: Any = units
+        total *= 1 if steps else rule.factor
         expected = f"{total} to match the {given} {record.columns[rule.source].name!r}"
     raise wrong_count(record.columns[rule.target].name, expected, found)

@@ -21,6 +21,9 @@ cdef struct Entry:
     Input end
     uint64_t serial
 
+ctypedef Key* KeyPtr
+ctypedef Entry* EntryPtr
+
 @cython.final
 cdef class Scanner:
     cdef Entry* entries

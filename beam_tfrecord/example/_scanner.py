@@ -5,20 +5,29 @@ from typing import Any
 import cython
 from cython.cimports.beam_tfrecord.core._buffer import Buffer, claim
 from cython.cimports.beam_tfrecord.core._spans import Span
-from cython.cimports.beam_tfrecord.example._scanner import REFUSE, SKIP, Entry, Key
+from cython.cimports.beam_tfrecord.example._scanner import (
+    REFUSE,
+    SKIP,
+    Entry,
+    EntryPtr,
+    Key,
+    KeyPtr,
+)
 from cython.cimports.beam_tfrecord.example._unpack import unpack_feature, unpack_steps
 from cython.cimports.beam_tfrecord.example._wire import (
     FIELD_1,
     FIELD_2,
     NO_KIND,
+    Address,
     Field,
     Input,
+    Int32s,
     is_utf8,
     malformed,
     read_field,
 )
 from cython.cimports.cpython.bytes import PyBytes_FromStringAndSize
-from cython.cimports.libc.stdint import int32_t, uint32_t, uint64_t
+from cython.cimports.libc.stdint import uint32_t, uint64_t
 from cython.cimports.libc.string import memcmp, memcpy, memset
 
 from beam_tfrecord.example.errors import ExampleError
@@ -63,11 +72,11 @@ class Scanner:
     def add(self, name: bytes, steps: cython.bint) -> cython.Py_ssize_t:
         """Returns the position of the new entry."""
         self.names.append(name)
-        entry = cython.cast(cython.pointer[Entry], claim(self.entry_memory, cython.sizeof(Entry)))
+        entry = cython.cast(EntryPtr, claim(self.entry_memory, cython.sizeof(Entry)))
         entry.key, entry.serial = _key(cython.cast(Input, name), len(name), steps), 0
-        self.entries = cython.cast(cython.pointer[Entry], self.entry_memory.data)
+        self.entries = cython.cast(EntryPtr, self.entry_memory.data)
         claim(self.found_memory, 4)
-        self.found = cython.cast(cython.pointer[int32_t], self.found_memory.data)
+        self.found = cython.cast(Int32s, self.found_memory.data)
         self.count += 1
         if 32 * self.count > self.bucket_memory.size:  # Few collisions, with an eighth in use.
             _rehash(self, 65 - self.shift)
@@ -118,7 +127,7 @@ def _scan_map(scanner: Scanner, at: Input, end: Input, steps: cython.bint) -> cy
             if scanner.unknown == SKIP:
                 continue
             index = _meet(scanner, key.data, key.size, steps)
-        entry: cython.pointer[Entry] = scanner.entries + index
+        entry: EntryPtr = scanner.entries + index
         if entry.serial == scanner.serial:
             _discard(scanner, entry)
         else:
@@ -131,13 +140,14 @@ def _scan_map(scanner: Scanner, at: Input, end: Input, steps: cython.bint) -> cy
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(-1, check=False)
-def _discard(scanner: Scanner, entry: cython.pointer[Entry]) -> cython.int:
+def _discard(scanner: Scanner, entry: EntryPtr) -> cython.int:
     """The last entry of a name wins, but the earlier ones must be sound too."""
     kind: cython.int = NO_KIND
     scanner.discarded.size = scanner.discarded_steps.size = 0
     if entry.key.steps:
-        return unpack_steps(entry.start, entry.end, scanner.discarded, scanner.discarded_steps)
-    unpack_feature(entry.start, entry.end, scanner.discarded, cython.address(kind))
+        unpack_steps(entry.start, entry.end, scanner.discarded, scanner.discarded_steps)
+    else:
+        unpack_feature(entry.start, entry.end, scanner.discarded, cython.address(kind))
     return 0
 
 
@@ -175,7 +185,7 @@ def _mix(state: uint64_t, word: uint64_t) -> uint64_t:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _bucket(scanner: Scanner, key: Key) -> cython.pointer[int32_t]:
+def _bucket(scanner: Scanner, key: Key) -> Int32s:
     """The bucket that holds the key's position, or else the empty one where it belongs."""
     state: uint64_t = _mix(scanner.seed + key.size, key.head)
     word: uint64_t = 0
@@ -185,7 +195,7 @@ def _bucket(scanner: Scanner, key: Key) -> cython.pointer[int32_t]:
         state = _mix(state, word)
     position: uint64_t = _mix(state, key.tail) * MIXER >> scanner.shift
     while scanner.buckets[position] >= 0:
-        known: cython.pointer[Key] = cython.address(scanner.entries[scanner.buckets[position]].key)
+        known: KeyPtr = cython.address(scanner.entries[scanner.buckets[position]].key)
         if (
             known.head == key.head
             and known.tail == key.tail
@@ -195,7 +205,7 @@ def _bucket(scanner: Scanner, key: Key) -> cython.pointer[int32_t]:
         ):
             break
         position = (position + 1) << scanner.shift >> scanner.shift
-    bucket: cython.pointer[int32_t] = scanner.buckets + position
+    bucket: Int32s = scanner.buckets + position
     return bucket
 
 
@@ -203,8 +213,8 @@ def _bucket(scanner: Scanner, key: Key) -> cython.pointer[int32_t]:
 def _rehash(scanner: Scanner, bits: cython.int) -> None:
     size: cython.Py_ssize_t = cython.cast(cython.Py_ssize_t, 4) << bits
     scanner.bucket_memory = Buffer(size)
-    empty: cython.p_void = memset(claim(scanner.bucket_memory, size), 255, size)
-    scanner.buckets, scanner.shift = cython.cast(cython.pointer[int32_t], empty), 64 - bits
+    empty: Address = memset(claim(scanner.bucket_memory, size), 255, size)
+    scanner.buckets, scanner.shift = cython.cast(Int32s, empty), 64 - bits
     index: cython.Py_ssize_t
     for index in range(scanner.count):
         _bucket(scanner, scanner.entries[index].key)[0] = index

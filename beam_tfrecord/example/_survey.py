@@ -6,19 +6,14 @@ import cython
 from cython.cimports.beam_tfrecord.core._buffer import Buffer, claim
 from cython.cimports.beam_tfrecord.core._spans import Span, Spans, span_at
 from cython.cimports.beam_tfrecord.example._objects import make_list
-from cython.cimports.beam_tfrecord.example._record import Cell
-from cython.cimports.beam_tfrecord.example._scanner import LEARN, Entry, Scanner
+from cython.cimports.beam_tfrecord.example._record import Cell, CellPtr
+from cython.cimports.beam_tfrecord.example._scanner import LEARN, EntryPtr, Scanner
+from cython.cimports.beam_tfrecord.example._survey import Tally, TallyPtr
 from cython.cimports.beam_tfrecord.example._unpack import unpack_feature, unpack_steps
-from cython.cimports.beam_tfrecord.example._wire import NO_KIND, Input, width_of
-from cython.cimports.libc.stdint import int64_t
+from cython.cimports.beam_tfrecord.example._wire import NO_KIND, Input, Output, width_of
 
 from beam_tfrecord.example.dtypes import KIND_NAMES
 from beam_tfrecord.example.errors import ExampleError, mismatch
-
-# Of one feature. `cells` counts the features or steps that have a kind, and `kindless` the others.
-Tally = cython.struct(
-    kind=cython.int, records=int64_t, cells=int64_t, kindless=int64_t, fewest=int64_t, most=int64_t
-)
 
 
 def parse(record: bytes) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -32,8 +27,8 @@ def parse(record: bytes) -> tuple[dict[str, Any], dict[str, Any]]:
     index: cython.Py_ssize_t
     for index in range(scanner.count):
         count: cython.Py_ssize_t = _unpack(scanner.entries + index, out, steps)
-        cells: cython.pointer[Cell] = cython.cast(cython.pointer[Cell], steps.data)
-        values: Input = out.data
+        cells: CellPtr = cython.cast(CellPtr, steps.data)
+        values: Output = out.data
         lists: list[Any] = []
         for cell in cells[:count]:
             lists.append(make_list(cell.kind, values, 0, cell.count) if cell.kind else None)
@@ -47,13 +42,13 @@ def parse(record: bytes) -> tuple[dict[str, Any], dict[str, Any]]:
 
 @cython.cfunc
 @cython.exceptval(-1, check=False)
-def _unpack(entry: cython.pointer[Entry], out: Buffer, steps: Buffer) -> cython.Py_ssize_t:
+def _unpack(entry: EntryPtr, out: Buffer, steps: Buffer) -> cython.Py_ssize_t:
     """Fills `steps` with a Cell for each step, or one for a feature, and returns their count."""
     out.size = steps.size = 0
     if entry.key.steps:
         unpack_steps(entry.start, entry.end, out, steps)
     else:
-        cell = cython.cast(cython.pointer[Cell], claim(steps, cython.sizeof(Cell)))
+        cell = cython.cast(CellPtr, claim(steps, cython.sizeof(Cell)))
         cell.count = unpack_feature(entry.start, entry.end, out, cython.address(cell.kind))
     count: cython.Py_ssize_t = steps.size // cython.sizeof(Cell)
     return count
@@ -96,11 +91,11 @@ class Survey:
 
 @cython.cfunc
 @cython.inline
-def _tally_at(survey: Survey, index: cython.Py_ssize_t) -> cython.pointer[Tally]:
+def _tally_at(survey: Survey, index: cython.Py_ssize_t) -> TallyPtr:
     while survey.tallies.size <= index * cython.cast(cython.Py_ssize_t, cython.sizeof(Tally)):
-        fresh = cython.cast(cython.pointer[Tally], claim(survey.tallies, cython.sizeof(Tally)))
+        fresh = cython.cast(TallyPtr, claim(survey.tallies, cython.sizeof(Tally)))
         fresh[0] = Tally(NO_KIND, 0, 0, 0, 0, 0)
-    return cython.address(cython.cast(cython.pointer[Tally], survey.tallies.data)[index])
+    return cython.address(cython.cast(TallyPtr, survey.tallies.data)[index])
 
 
 @cython.cfunc
@@ -110,7 +105,7 @@ def _add_record(survey: Survey, record: Span) -> None:
     scanner.scan(record)
     survey.updates.size = 0
     size: cython.Py_ssize_t = scanner.found_count * cython.sizeof(Tally)
-    updates = cython.cast(cython.pointer[Tally], claim(survey.updates, size))
+    updates = cython.cast(TallyPtr, claim(survey.updates, size))
     index: cython.Py_ssize_t
     for index in range(scanner.found_count):
         updates[index] = _tally_at(survey, scanner.found[index])[0]
@@ -121,10 +116,10 @@ def _add_record(survey: Survey, record: Span) -> None:
 
 
 @cython.cfunc
-def _tally(survey: Survey, index: cython.Py_ssize_t, tally: cython.pointer[Tally]) -> None:
-    entry: cython.pointer[Entry] = survey.scanner.entries + index
+def _tally(survey: Survey, index: cython.Py_ssize_t, tally: TallyPtr) -> None:
+    entry: EntryPtr = survey.scanner.entries + index
     count: cython.Py_ssize_t = _unpack(entry, survey.out, survey.steps)
-    cells: cython.pointer[Cell] = cython.cast(cython.pointer[Cell], survey.steps.data)
+    cells: CellPtr = cython.cast(CellPtr, survey.steps.data)
     for cell in cells[:count]:
         if cell.kind == NO_KIND:
             tally.kindless += 1

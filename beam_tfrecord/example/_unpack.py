@@ -3,7 +3,7 @@
 import cython
 from cython.cimports.beam_tfrecord.core._buffer import Buffer, claim, reserve
 from cython.cimports.beam_tfrecord.core._spans import Span
-from cython.cimports.beam_tfrecord.example._record import ABSENT, Cell
+from cython.cimports.beam_tfrecord.example._record import ABSENT, Cell, CellPtr
 from cython.cimports.beam_tfrecord.example._wire import (
     BYTES,
     FIELD_1,
@@ -15,19 +15,20 @@ from cython.cimports.beam_tfrecord.example._wire import (
     VARINT_1,
     Field,
     Input,
+    IntPtr,
+    UInt64s,
+    count_of,
     malformed,
     read_field,
     read_varints,
-    width_of,
 )
-from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.libc.string import memcpy
 
 
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(-1, check=False)
-def unpack_feature(at: Input, end: Input, out: Buffer, kind: cython.p_int) -> cython.Py_ssize_t:
+def unpack_feature(at: Input, end: Input, out: Buffer, kind: IntPtr) -> cython.Py_ssize_t:
     """Appends the values of a map entry's Feature, sets their kind and returns their count."""
     start: cython.Py_ssize_t = out.size
     kind[0] = NO_KIND
@@ -36,7 +37,8 @@ def unpack_feature(at: Input, end: Input, out: Buffer, kind: cython.p_int) -> cy
         read_field(field.end, end, cython.address(field))
         if field.tag == FIELD_2:
             kind[0] = _merge(field.start, field.end, out, start, kind[0])
-    return _count(out.size - start, kind[0])
+    count: cython.Py_ssize_t = count_of(out.size - start, kind[0])
+    return count
 
 
 @cython.cfunc
@@ -54,18 +56,10 @@ def unpack_steps(at: Input, end: Input, out: Buffer, steps: Buffer) -> cython.in
                 continue
             start: cython.Py_ssize_t = out.size
             kind: cython.int = _merge(step.start, step.end, out, start, NO_KIND)
-            cell = cython.cast(cython.pointer[Cell], claim(steps, cython.sizeof(Cell)))
-            cell.count = _count(out.size - start, kind) if kind != NO_KIND else ABSENT
+            cell = cython.cast(CellPtr, claim(steps, cython.sizeof(Cell)))
+            cell.count = count_of(out.size - start, kind) if kind != NO_KIND else ABSENT
             cell.kind = kind
     return 0
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(check=False)
-def _count(size: cython.Py_ssize_t, kind: cython.int) -> cython.Py_ssize_t:
-    return size >> (4 if width_of(kind) == 16 else 2 if width_of(kind) == 4 else 3)
 
 
 @cython.cfunc
@@ -109,6 +103,6 @@ def _append_list(at: Input, end: Input, out: Buffer, kind: cython.int) -> cython
                 else:
                     memcpy(claim(out, size), field.start, size)
         elif field.tag == FIELD_1 or field.tag == VARINT_1:
-            room = cython.cast(cython.pointer[uint64_t], reserve(out, 8 * size))
+            room = cython.cast(UInt64s, reserve(out, 8 * size))
             out.size += 8 * read_varints(field.start, field.end, room)
     return 0

@@ -1,8 +1,20 @@
-from libc.stdint cimport uint64_t
+cimport cython
+from libc.stdint cimport int32_t, int64_t, uint64_t
 from beam_tfrecord.core._spans cimport Span
 
 ctypedef const unsigned char* Input
 ctypedef unsigned char* Output
+# Pointers have names because mypy can follow neither their arithmetic nor their fields.
+ctypedef void* Address
+ctypedef const char* Text
+ctypedef int* IntPtr
+ctypedef int32_t* Int32s
+ctypedef int64_t* Int64s
+ctypedef uint64_t* UInt64s
+ctypedef float* Floats
+ctypedef double* Doubles
+ctypedef Span* SpanPtr
+ctypedef unsigned char[64] ByteTable
 
 # Kinds are the field numbers of a Feature's lists.
 cdef enum:
@@ -21,7 +33,9 @@ cdef struct Field:
     Input start
     Input end
 
-cdef int malformed(const char* cause) except -1 nogil
+ctypedef Field* FieldPtr
+
+cdef int malformed(const char* cause) except -1 with gil
 cdef Input read_varint(Input at, Input end, uint64_t* value) except? NULL nogil
 cdef int read_any_field(Input at, Input end, Field* field, int depth) except -1 nogil
 cdef Py_ssize_t read_varints(Input at, Input end, uint64_t* values) except -1 nogil
@@ -42,3 +56,7 @@ cdef inline int read_field(Input at, Input end, Field* field) except -1 nogil:
 cdef inline Py_ssize_t width_of(int kind) noexcept nogil:
     """In memory, a value is a Span, a float or an int64."""
     return sizeof(Span) if kind == BYTES else 4 if kind == FLOAT else 8
+
+@cython.cdivision(True)
+cdef inline Py_ssize_t count_of(size_t size, int kind) noexcept nogil:
+    return size // sizeof(Span) if kind == BYTES else size // 4 if kind == FLOAT else size // 8

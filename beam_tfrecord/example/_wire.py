@@ -2,7 +2,14 @@
 
 import cython
 from cython.cimports.beam_tfrecord.core._spans import Span
-from cython.cimports.beam_tfrecord.example._wire import Field, Input
+from cython.cimports.beam_tfrecord.example._wire import (
+    ByteTable,
+    Field,
+    FieldPtr,
+    Input,
+    Text,
+    UInt64s,
+)
 from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.libc.string import memcpy
 
@@ -11,23 +18,21 @@ from beam_tfrecord.example.errors import ExampleError
 HIGH_BITS = cython.declare(uint64_t, 0x8080808080808080)
 # Multiplying a single bit by this puts a different number in the top six bits for each position.
 DE_BRUIJN = cython.declare(uint64_t, 0x03F79D71B4CB0A89)
-BIT_POSITIONS = cython.declare(cython.uchar[64])
+BIT_POSITIONS = cython.declare(ByteTable)
 for _position in range(64):
     BIT_POSITIONS[(DE_BRUIJN << cython.cast(cython.int, _position)) >> 58] = _position
 
 
 @cython.cfunc
-@cython.nogil
+@cython.with_gil
 @cython.exceptval(-1, check=False)
-def malformed(cause: cython.p_const_char) -> cython.int:
-    with cython.gil:
-        text: bytes = cause
-        raise ExampleError(f"not a valid Example: {text.decode()}")
+def malformed(cause: Text) -> cython.int:
+    raise ExampleError(f"not a valid Example: {cause.decode()}")
 
 
 @cython.cfunc
 @cython.nogil
-def read_varint(at: Input, end: Input, value: cython.pointer[uint64_t]) -> Input:
+def read_varint(at: Input, end: Input, value: UInt64s) -> Input:
     """Returns the position after it."""
     total: uint64_t = 0
     shift: cython.int = 0
@@ -45,9 +50,7 @@ def read_varint(at: Input, end: Input, value: cython.pointer[uint64_t]) -> Input
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(-1, check=False)
-def read_any_field(
-    at: Input, end: Input, field: cython.pointer[Field], depth: cython.int
-) -> cython.int:
+def read_any_field(at: Input, end: Input, field: FieldPtr, depth: cython.int) -> cython.int:
     tag: uint64_t = 0
     size: uint64_t = 0
     start: Input = read_varint(at, end, cython.address(tag))
@@ -90,7 +93,7 @@ def _skip_group(at: Input, end: Input, closing: uint64_t, depth: cython.int) -> 
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(-1, check=False)
-def read_varints(at: Input, end: Input, values: cython.pointer[uint64_t]) -> cython.Py_ssize_t:
+def read_varints(at: Input, end: Input, values: UInt64s) -> cython.Py_ssize_t:
     """Reads a packed run, and returns its count. `values` has room for one a byte."""
     count: cython.Py_ssize_t = 0
     # Finding the ends of 64 bytes' varints at once spares a mispredicted branch for each.

@@ -7,9 +7,11 @@ cdef struct Item:
     Span name
     Py_ssize_t value_size  # Of its Feature or FeatureList, once measured.
 
+ctypedef Item* ItemPtr
+
 cdef class Writer(Record):
     cdef Item* items
     cdef Py_ssize_t map_sizes[2]  # Of the features and of the feature lists, once measured.
     cdef Py_ssize_t feature_count
     cdef Py_ssize_t measure(self) except -1 nogil
-    cdef void write(self, Output out) noexcept nogil
+    cdef Output write(self, Output out) noexcept nogil

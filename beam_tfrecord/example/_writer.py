@@ -5,16 +5,25 @@ from typing import Any
 
 import cython
 from cython.cimports.beam_tfrecord.core._spans import Span
-from cython.cimports.beam_tfrecord.example._record import ABSENT, Cell, Record, Slot, check
+from cython.cimports.beam_tfrecord.example._record import (
+    ABSENT,
+    CellPtr,
+    Record,
+    SlotPtr,
+    check,
+)
 from cython.cimports.beam_tfrecord.example._wire import (
     BYTES,
     FIELD_1,
     FIELD_2,
     FLOAT,
+    Address,
     Input,
     Output,
+    SpanPtr,
+    UInt64s,
 )
-from cython.cimports.beam_tfrecord.example._writer import Item
+from cython.cimports.beam_tfrecord.example._writer import Item, ItemPtr
 from cython.cimports.libc.stdint import uint32_t, uint64_t
 from cython.cimports.libc.string import memcpy
 
@@ -31,8 +40,8 @@ class Writer(Record):  # type: ignore[misc]
 
     def __init__(self, columns: Sequence[Any], rules: Sequence[Any], *more: object) -> None:
         Record.__init__(self, columns, rules, *more)
-        memory: cython.p_void = self.allocate(self.slot_count * cython.sizeof(Item))
-        self.items = cython.cast(cython.pointer[Item], memory)
+        memory: Address = self.allocate(self.slot_count * cython.sizeof(Item))
+        self.items = cython.cast(ItemPtr, memory)
         self.feature_count = sum([not column.steps for column in columns])
         # Protobuf sorts names by their bytes, but puts a name before its own prefixes.
         keys = [(column.steps, column.name.encode() + b"\xff") for column in columns]
@@ -52,8 +61,8 @@ class Writer(Record):  # type: ignore[misc]
         self.map_sizes[0] = self.map_sizes[1] = 0
         index: cython.Py_ssize_t
         for index in range(self.slot_count):
-            item: cython.pointer[Item] = self.items + index
-            slot: cython.pointer[Slot] = item.slot
+            item: ItemPtr = self.items + index
+            slot: SlotPtr = item.slot
             check(self, slot)
             if not slot.steps:
                 item.value_size = _measure_feature(cython.address(slot.cell), slot.kind)
@@ -71,12 +80,12 @@ class Writer(Record):  # type: ignore[misc]
     @cython.cfunc
     @cython.nogil
     @cython.exceptval(check=False)
-    def write(self, out: Output) -> cython.void:
+    def write(self, out: Output) -> Output:
         index: cython.Py_ssize_t
         if self.map_sizes[0]:
             out = _put_header(out, FIELD_1, self.map_sizes[0])
         for index in range(self.feature_count):
-            slot: cython.pointer[Slot] = self.items[index].slot
+            slot: SlotPtr = self.items[index].slot
             out = _put_name(out, self.items + index)
             out = _put_feature(out, cython.address(slot.cell), slot.kind)
         if self.map_sizes[1]:
@@ -84,6 +93,7 @@ class Writer(Record):  # type: ignore[misc]
         for index in range(self.feature_count, self.slot_count):
             if self.items[index].slot.cell.count != ABSENT:
                 out = _put_steps(_put_name(out, self.items + index), self.items[index].slot)
+        return out
 
 
 @cython.cfunc
@@ -95,7 +105,28 @@ def _varint_size(value: uint64_t) -> cython.Py_ssize_t:
     while value >> 28:
         value >>= 28
         size += 4
-    return size + (value >= 0x80) + (value >= 0x4000) + (value >= 0x200000)
+    size += (value >= 0x80) + (value >= 0x4000) + (value >= 0x200000)
+    return size
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _varints_size(values: UInt64s, count: cython.Py_ssize_t) -> cython.Py_ssize_t:
+    """The first loop vectorises, and is right for values of up to four bytes."""
+    bits: uint64_t = count >> 2  # Also keeps `extra` from overflowing.
+    extra: cython.uint = 0
+    index: cython.Py_ssize_t
+    for index in range(count):
+        bits |= values[index]
+        low: cython.int = cython.cast(cython.int, values[index])
+        extra += (low >= 0x80) + (low >= 0x4000) + (low >= 0x200000)
+    if not bits >> 28:
+        return count + extra
+    size: cython.Py_ssize_t = 0
+    for index in range(count):
+        size += _varint_size(values[index])
+    return size
 
 
 @cython.cfunc
@@ -110,7 +141,7 @@ def _field_size(body: cython.Py_ssize_t) -> cython.Py_ssize_t:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _entry_size(item: cython.pointer[Item]) -> cython.Py_ssize_t:
+def _entry_size(item: ItemPtr) -> cython.Py_ssize_t:
     return _field_size(item.name.size) + _field_size(item.value_size)
 
 
@@ -118,7 +149,7 @@ def _entry_size(item: cython.pointer[Item]) -> cython.Py_ssize_t:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _list_size(cell: cython.pointer[Cell], kind: cython.int) -> cython.Py_ssize_t:
+def _list_size(cell: CellPtr, kind: cython.int) -> cython.Py_ssize_t:
     """Numbers share one packed field, while each string is a field of its own."""
     size: cython.Py_ssize_t = cell.stored_size
     return size if kind == BYTES or size == 0 else _field_size(size)
@@ -128,7 +159,7 @@ def _list_size(cell: cython.pointer[Cell], kind: cython.int) -> cython.Py_ssize_
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _measure_feature(cell: cython.pointer[Cell], kind: cython.int) -> cython.Py_ssize_t:
+def _measure_feature(cell: CellPtr, kind: cython.int) -> cython.Py_ssize_t:
     if cell.count == ABSENT:
         return 0
     size: cython.Py_ssize_t = 0
@@ -137,10 +168,10 @@ def _measure_feature(cell: cython.pointer[Cell], kind: cython.int) -> cython.Py_
         size = 4 * cell.count
     elif kind == BYTES:
         for index in range(cell.count):
-            size += _field_size(cython.cast(cython.pointer[Span], cell.values)[index].size)
+            size += _field_size(cython.cast(SpanPtr, cell.values)[index].size)
     else:
-        for index in range(cell.count):
-            size += _varint_size(cython.cast(cython.pointer[uint64_t], cell.values)[index])
+        values: UInt64s = cython.cast(UInt64s, cell.values)
+        size = _varint_size(values[0]) if cell.count == 1 else _varints_size(values, cell.count)
     cell.stored_size = size
     return _field_size(_list_size(cell, kind))
 
@@ -148,8 +179,8 @@ def _measure_feature(cell: cython.pointer[Cell], kind: cython.int) -> cython.Py_
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _measure_steps(slot: cython.pointer[Slot]) -> cython.Py_ssize_t:
-    steps: cython.pointer[Cell] = cython.cast(cython.pointer[Cell], slot.cell.values)
+def _measure_steps(slot: SlotPtr) -> cython.Py_ssize_t:
+    steps: CellPtr = cython.cast(CellPtr, slot.cell.values)
     size: cython.Py_ssize_t = 0
     index: cython.Py_ssize_t
     for index in range(slot.cell.count):
@@ -174,7 +205,7 @@ def _put_varint(out: Output, value: uint64_t) -> Output:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _put_varints(out: Output, values: cython.pointer[uint64_t], count: cython.Py_ssize_t) -> Output:
+def _put_varints(out: Output, values: UInt64s, count: cython.Py_ssize_t) -> Output:
     index: cython.Py_ssize_t
     for index in range(count):
         value: uint64_t = values[index]
@@ -203,7 +234,7 @@ def _put_header(out: Output, tag: cython.int, size: cython.Py_ssize_t) -> Output
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _put_bytes(out: Output, data: cython.p_const_void, size: cython.Py_ssize_t) -> Output:
+def _put_bytes(out: Output, data: Input, size: cython.Py_ssize_t) -> Output:
     out = _put_header(out, FIELD_1, size)
     if size == 4:  # A constant size spares the call.
         memcpy(out, data, 4)
@@ -216,7 +247,7 @@ def _put_bytes(out: Output, data: cython.p_const_void, size: cython.Py_ssize_t) 
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _put_name(out: Output, item: cython.pointer[Item]) -> Output:
+def _put_name(out: Output, item: ItemPtr) -> Output:
     """A map entry, up to the body of its value."""
     out = _put_header(out, FIELD_1, _entry_size(item))
     out = _put_bytes(out, item.name.data, item.name.size)
@@ -227,30 +258,30 @@ def _put_name(out: Output, item: cython.pointer[Item]) -> Output:
 @cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _put_feature(out: Output, cell: cython.pointer[Cell], kind: cython.int) -> Output:
+def _put_feature(out: Output, cell: CellPtr, kind: cython.int) -> Output:
     if cell.count == ABSENT:
         return out
     out = _put_header(out, kind << 3 | 2, _list_size(cell, kind))
     index: cython.Py_ssize_t
     if kind == BYTES:
         for index in range(cell.count):
-            span: Span = cython.cast(cython.pointer[Span], cell.values)[index]
+            span: Span = cython.cast(SpanPtr, cell.values)[index]
             out = _put_bytes(out, span.data, span.size)
     elif cell.count and kind == FLOAT:
-        out = _put_bytes(out, cell.values, cell.stored_size)
+        out = _put_bytes(out, cython.cast(Input, cell.values), cell.stored_size)
     elif cell.count:
         out = _put_header(out, FIELD_1, cell.stored_size)
-        out = _put_varints(out, cython.cast(cython.pointer[uint64_t], cell.values), cell.count)
+        out = _put_varints(out, cython.cast(UInt64s, cell.values), cell.count)
     return out
 
 
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _put_steps(out: Output, slot: cython.pointer[Slot]) -> Output:
+def _put_steps(out: Output, slot: SlotPtr) -> Output:
     index: cython.Py_ssize_t
     for index in range(slot.cell.count):
-        step: cython.pointer[Cell] = cython.cast(cython.pointer[Cell], slot.cell.values) + index
+        step: CellPtr = cython.cast(CellPtr, slot.cell.values) + index
         size = 0 if step.count == ABSENT else _field_size(_list_size(step, slot.kind))
         out = _put_feature(_put_header(out, FIELD_1, size), step, slot.kind)
     return out

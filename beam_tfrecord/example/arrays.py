@@ -168,7 +168,7 @@ def _counts(values: Any) -> Any:
 
 def _to_python(source: DType, values: Any) -> list[Any]:
     if source.name in TIMES:
-        restore = times.restorer("", source)
+        restore = times.restorer(source)
         return [None if count is None else restore(count) for count in _counts(values).to_pylist()]
     return list((values.cast(pa.float32()) if source.name == "float16" else values).to_pylist())
 
@@ -244,7 +244,15 @@ def unpack_raw(column: Column, strings: Any) -> tuple[list[Level], Any]:
 
 def spread(array: Any, nulls: Any) -> Any:
     """Puts nulls between the items, where `nulls` has them."""
-    return array if nulls is None else array.take(pa.array(np.cumsum(~nulls) - 1, mask=nulls))
+    if nulls is None:
+        return array
+    indices = np.cumsum(~nulls) - 1
+    try:
+        return array.take(pa.array(indices, mask=nulls))
+    except pa.ArrowNotImplementedError:  # For string views.
+        null = pa.nulls(1, array.type)
+        pairs = zip(indices.tolist(), nulls, strict=True)
+        return pa.concat_arrays([null if gap else array.slice(index, 1) for index, gap in pairs])
 
 
 def to_declared(column: Column, values: Any) -> Any:

@@ -38,24 +38,14 @@ class ProtoCoder:
         self._compile()
 
     def _compile(self) -> None:
-        schema = self.schema
-        columns = list(schema.columns.values())
-        layout = RowLayout(schema)
-        self._defaults = _encode_defaults(schema)
-        encoder = RowEncoder(columns, schema.rules, layout.keys, layout.flatten)
-        restorers = [restorer(column, self.as_numpy) for column in columns]
-        self._decoder = RowDecoder(
-            columns,
-            schema.rules,
-            self._defaults,
-            schema.is_sequence,
-            self.strict,
-            layout.keys,
-            restorers,
-            layout.build,
-        )
-        self.encode_into, self._encode = encoder.encode_into, encoder.encode
-        self._decode = self._decoder.decode
+        self._encoder = _row_encoder(self.schema)
+        self._decoder = _row_decoder(self.schema, self.as_numpy, self.strict)
+        self.encode_into = self._encoder.encode_into
+        # On small rows, a Python frame around the kernel would cost as much as the kernel does.
+        if self.serialized and type(self).encode is ProtoCoder.encode:
+            vars(self)["encode"] = self._encoder.encode
+        if type(self).decode is ProtoCoder.decode:
+            vars(self)["decode"] = self._decoder.decode
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in _COMPILED}
@@ -84,10 +74,11 @@ class ProtoCoder:
 
     def encode(self, row: Any) -> Any:
         """`bytes`, or a message if the coder is not `serialized`."""
-        return self._encode(row) if self.serialized else self._to_message(self._encode(row))
+        record = self._encoder.encode(row)
+        return record if self.serialized else self._to_message(record)
 
     def decode(self, record: Any) -> Any:
-        return self._decode(record)
+        return self._decoder.decode(record)
 
     def decode_rows(self, records: Spans) -> list[Any]:
         return self._decoder.decode_all(records)
@@ -120,15 +111,15 @@ class ProtoCoder:
     def _table_output(self) -> "TableOutput":
         from beam_tfrecord.example.table_output import TableOutput
 
-        return TableOutput(self.schema, self._defaults, self.strict)
+        return TableOutput(self.schema, _encode_defaults(self.schema), self.strict)
 
 
 _COMPILED = {
+    "encode",
+    "decode",
     "encode_into",
-    "_encode",
-    "_decode",
+    "_encoder",
     "_decoder",
-    "_defaults",
     "_table_input",
     "_table_output",
 }
@@ -183,6 +174,22 @@ def coder_for(schema: Any, *, strict: bool = False) -> ProtoCoder:
     schema = as_schema(schema)
     coder = SequenceExampleProtoCoder if schema.is_sequence else ExampleProtoCoder
     return coder(schema, strict=strict)
+
+
+def _row_encoder(schema: Schema) -> RowEncoder:
+    layout = RowLayout(schema)
+    encoder = RowEncoder(list(schema.columns.values()), schema.rules, layout.keys, layout.flatten)
+    encoder.recipe = _row_encoder, (schema,)  # For `beam.Map(coder.encode)`.
+    return encoder
+
+
+def _row_decoder(schema: Schema, as_numpy: bool, strict: bool) -> RowDecoder:
+    layout, columns = RowLayout(schema), list(schema.columns.values())
+    reading = (columns, schema.rules, _encode_defaults(schema), schema.is_sequence, strict)
+    restorers = [restorer(column, as_numpy) for column in columns]
+    decoder = RowDecoder(*reading, layout.keys, restorers, layout.build)
+    decoder.recipe = _row_decoder, (schema, as_numpy, strict)
+    return decoder
 
 
 def _encode_defaults(schema: Schema) -> bytes:

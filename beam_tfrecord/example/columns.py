@@ -89,9 +89,9 @@ class Rule(NamedTuple):
 def columns_of(specs: Mapping[str, Spec], feature_lists: Collection[str]) -> dict[str, Column]:
     columns: dict[str, Column] = {}
     for name, spec in specs.items():
+        if math.prod(getattr(spec, "shape", ())) > MAX_VALUES:
+            raise ValueError(f"feature {name!r} has more than {MAX_VALUES} values")
         for column in _stored(name, spec, name in feature_lists):
-            if column.size > MAX_VALUES:
-                raise ValueError(f"feature {name!r} has more than {MAX_VALUES} values")
             other = columns.get(column.name)
             columns[column.name] = column if other is None else _shared(column, other)
     return columns

@@ -48,8 +48,10 @@ def _descend(value: Any, key: str) -> Any:
         raise KeyError(key)
     row = as_mapping(value)
     parent, dot, child = key.partition(".")
-    if key in row or not dot:
+    if key in row:
         return row[key]
+    if not dot or parent not in row:
+        raise KeyError(key)
     return _descend(row[parent], child)
 
 

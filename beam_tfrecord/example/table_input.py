@@ -44,7 +44,7 @@ class TableInput:
 
     def to_spans(self, table: Any) -> Spans:
         table = _as_table(table)
-        data, ends = Buffer(), Buffer(8 * len(table) + 8)
+        data, ends = Buffer(), Buffer()
         ends.extend(bytes(8))
         self._encode(table, (data, ends))
         return spans_between(data, ends)

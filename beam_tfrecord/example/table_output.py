@@ -51,7 +51,7 @@ class TableOutput:
         self._decoded = pa.schema([(column.name, _decoded_type(column)) for column in columns])
         self._positions = {name: index for index, name in enumerate(schema.columns)}
         # The kernel's own batch will do where only names and nullability differ.
-        self._tops: list[tuple[Field, Sequence[Leaf]]] = []
+        self._tops: Sequence[tuple[Field, Sequence[Leaf]]] = []
         if self._decoded.types == self._target.types:
             self._decoded = self._target
         else:

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any
 
 from beam_tfrecord.example.dtypes import NANOSECONDS, DType
-from beam_tfrecord.example.errors import mismatch
 
 _EPOCH = dt.datetime(1970, 1, 1)
 _UTC_EPOCH = _EPOCH.replace(tzinfo=dt.UTC)
@@ -39,7 +38,7 @@ def to_count(dtype: DType, value: Any) -> int | None:
     if nanoseconds is None or unit not in NANOSECONDS:
         return None
     count, rest = divmod(nanoseconds, NANOSECONDS[unit])
-    return None if rest or (dtype.name == "date" and nanoseconds % NANOSECONDS["D"]) else count
+    return None if rest else count
 
 
 def _measure(value: Any) -> tuple[str, int | None, str]:
@@ -66,9 +65,10 @@ def _measure(value: Any) -> tuple[str, int | None, str]:
     return _NUMPY_TYPES[type(value).__name__], count, unit
 
 
-def restorer(feature: str, dtype: DType) -> Callable[[int], Any]:
+def restorer(dtype: DType) -> Callable[[int], Any]:
     """Gives `datetime`'s types, or NumPy's for a value that they cannot hold."""
     scale = NANOSECONDS[dtype.unit]
+    step = NANOSECONDS["D" if dtype.name == "date" else "us"]
     zone = None
     if dtype.zone and dtype.python is None:
         import pyarrow as pa
@@ -86,12 +86,9 @@ def restorer(feature: str, dtype: DType) -> Callable[[int], Any]:
         return (_EPOCH + since).date() if dtype.name == "date" else (_EPOCH + since).time()
 
     def restore(count: int) -> Any:
-        if dtype.name == "date" and count * scale % NANOSECONDS["D"]:
-            raise mismatch(feature, "a whole number of days", f"{count} {dtype.unit}")
-        micros, rest = divmod(count * scale, 1000)
         try:
-            if not rest:
-                return from_micros(micros)
+            if count * scale % step == 0:
+                return from_micros(count * scale // 1000)
         except OverflowError:
             pass
         return dtype.to_numpy().type(count, dtype.unit)

@@ -180,7 +180,7 @@ def _to_bytes(column: Column, value: Any) -> bytes:
             return value.encode()
         if isinstance(value, decimal.Decimal):
             return str(value).encode()
-        if isinstance(value, _STRINGS):
+        if isinstance(value, bytes | bytearray | memoryview):
             if dtype.name == "str":
                 str(value, "utf-8")
             return bytes(value)
@@ -223,8 +223,10 @@ def restorer(column: Column, as_numpy: bool) -> Callable[[Any], Any] | None:
         return lambda stored: _nest(column, _unpack(dtype, _raw(column, stored)))
     if dtype.name == "decimal":
         return lambda stored: _nest(column, [to_decimal(column, text) for text in stored])
+    if dtype.name == "float16":
+        return lambda stored: _nest(column, _halves(column, stored))
     if dtype.name in TIMES:
-        restore = times.restorer(column.name, dtype)
+        restore = times.restorer(dtype)
         return lambda stored: _nest(column, [*map(restore, memoryview(stored).cast("q"))])
     return None
 
@@ -244,14 +246,16 @@ def _array_restorer(column: Column) -> Callable[[Any], Any]:
         elif column.kind == BYTES:
             array = np.array(stored, object)
         elif column.dtype.name == "float16":
-            array = np.array(
-                [_to_float(column, item) for item in memoryview(stored).cast("f")], dtype
-            )
+            array = np.array(_halves(column, stored), dtype)
         else:
             array = np.frombuffer(stored, wire).astype(dtype, copy=False)
         return array.reshape(shape)
 
     return restore
+
+
+def _halves(column: Column, stored: bytearray) -> list[float]:
+    return [_to_float(column, item) for item in memoryview(stored).cast("f")]
 
 
 def raw_width(dtype: DType) -> int:
