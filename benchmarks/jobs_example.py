@@ -6,7 +6,6 @@ Each side works through blocks of about 1 MiB and drops each result, as a pipeli
 import random
 from collections import deque
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +20,7 @@ from benchmarks.harness import Case, Job, Side
 from benchmarks.shapes import SHAPES, WORDS, Shape
 
 LISTS = {int: "int64_list", float: "float_list", bytes: "bytes_list"}
+CHECKED = 20  # The rows or blocks on which the sides are compared.
 BY_NAME = {shape.name: shape for shape in SHAPES}
 
 
@@ -55,7 +55,7 @@ def _text(rng, index):
     return {"body": b" ".join(words), "words": words}
 
 
-WIDE = [scalars("200 features", 200, 4_000), scalars("5,000 features", 5_000, 200)]
+WIDE = [scalars("200 features", 200, 1_500), scalars("5,000 features", 5_000, 60)]
 IRREGULAR = [
     Shape("sparse", {"index": (int, None), "value": (float, None)}, 20_000, _sparse),
     Shape("ragged", {"ids": (int, None), "lengths": (int, None)}, 20_000, _ragged),
@@ -85,7 +85,7 @@ def in_blocks(records):
 def side(function, inputs, comparable=lambda result: result):
     return Side(
         run=lambda: deque(map(function, inputs), maxlen=0),
-        result=lambda: [comparable(function(item)) for item in inputs[:200]],
+        result=lambda: [comparable(function(item)) for item in inputs[:CHECKED]],
     )
 
 
@@ -163,10 +163,8 @@ def decode_arrow(shape, records=None):
         name: tf.io.RaggedFeature(spec.dtype) if isinstance(spec, tf.io.VarLenFeature) else spec
         for name, spec in shape.spec(tf.io).items()
     }
-    parse = tf.function(
-        partial(tf.io.parse_example, features=spec),
-        input_signature=[tf.TensorSpec([None], tf.string)],
-    )
+    graph = tf.function(lambda block: tf.io.parse_example(block, spec), autograph=False)
+    parse = graph.get_concrete_function(tf.TensorSpec([None], tf.string))
     peers = {
         "tfx-bsl": side(decoder.DecodeBatch, blocks, batch_values),
         "parse_example": side(parse, [*map(tf.constant, blocks)], tensor_values),

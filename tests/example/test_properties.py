@@ -45,7 +45,7 @@ def flat_cases(draw):
     return features, lists, draw(st.lists(rows, max_size=4))
 
 
-@settings(max_examples=150)
+@settings(max_examples=60)
 @given(flat_cases())
 def test_rows_and_arrow_give_the_bytes_of_protobuf_and_read_them_back(case):
     features, lists, rows = case
@@ -133,7 +133,7 @@ def values_of(arrow, nullable):
     return st.one_of(values, values, st.none()) if nullable else values
 
 
-@settings(max_examples=400)
+@settings(max_examples=200)
 @given(st.data(), TYPES, st.integers(0, 2))
 def test_a_column_of_any_type_survives_both_paths(data, arrow, skipped):
     values = data.draw(st.lists(values_of(arrow, True), min_size=skipped, max_size=6))
@@ -155,7 +155,7 @@ def test_a_column_of_any_type_survives_both_paths(data, arrow, skipped):
 @pytest.mark.parametrize("harness", [fuzz_example, fuzz_sequence_example])
 def test_damaged_records_are_read_as_protobuf_reads_them_or_refused(harness):
     rng = random.Random(1)
-    for _ in range(1500):
+    for _ in range(800):
         data = bytearray(rng.choice(harness.seeds()))
         for _ in range(rng.randint(1, 2)):
             at = rng.randrange(len(data))

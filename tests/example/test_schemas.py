@@ -1,6 +1,7 @@
 import pickle
 from typing import NamedTuple
 
+import apache_beam as beam
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -81,7 +82,7 @@ def test_tensorflows_specs_are_taken_as_ours():
 
 def test_beams_row_type_is_a_schema():
     row_type = RowTypeConstraint.from_fields(
-        [("a", np.int32), ("b", list[str]), ("c", float | None)]
+        [("a", np.int32), ("b", list[str]), ("c", beam.typehints.Optional[float])]
     )
     assert as_schema(row_type).specs == {
         "a": FixedLenFeature([], np.int32),
