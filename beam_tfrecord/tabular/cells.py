@@ -47,6 +47,9 @@ NUMBERS = {
     ",": (INTEGER, LONG, THOUSAND, SPECIAL, EITHER, COMMA, POINTS),
 }
 
+SERIAL = "serial"  # The date format of a spreadsheet's day numbers.
+_DAY_ZERO = datetime.date(1899, 12, 30)
+
 Kinds = NDArray[np.uint8]
 
 
@@ -76,6 +79,9 @@ def classify(cells: pa.Array) -> tuple[pa.Array, Kinds]:
 
 @lru_cache(1 << 16)
 def iso_date(text: str, date_format: str) -> str | None:
+    if date_format == SERIAL:  # Before day 61, spreadsheets disagree about the count.
+        is_serial = text.isascii() and text.isdigit() and len(text) < 7 and int(text) > 60
+        return (_DAY_ZERO + datetime.timedelta(int(text))).isoformat() if is_serial else None
     try:
         moment = datetime.datetime.strptime(text, date_format)
     except ValueError:

@@ -21,6 +21,7 @@ from beam_tfrecord.tabular.cells import (
     MISSING,
     NUMBERS,
     POINTS,
+    SERIAL,
     SPECIAL,
     Rule,
     classify,
@@ -34,6 +35,7 @@ _DATE_FORMATS = [
     *(f"%Y{mark}%m{mark}%d" for mark in "/."),
     *("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y"),
 ]
+_DATE_NAME = re.compile(r"(?i:(?<![a-z])(date|day)(?![a-z]))|Date|Day(?![a-z])")
 _NUMERIC = sorted({*NUMBERS["."], *NUMBERS[","]})
 _WORDS = [TEXT, BOOLEAN, DATE, MEASURE]
 # Among numbers, this few different words or this small a share of them are taken for slips.
@@ -50,6 +52,9 @@ class Census:
         self._first: dict[int, tuple[str, str]] = {}
         self._words: set[str] = set()
         self._date_formats = [options.date_format] if options.date_format else _DATE_FORMATS
+        self._is_named_date = bool(_DATE_NAME.search(name))
+        if options.date_format == SERIAL and not self._is_named_date:  # Any number would fit.
+            self._date_formats = []
         self.notes: list[str] = []
 
     def add(self, cells: pa.Array, place: Callable[[int], str]) -> None:
@@ -87,6 +92,8 @@ class Census:
             return Rule(text, date_format=date_format)
         if not self._has(*_NUMERIC, CODE, TEXT, DATE, MEASURE):
             return Rule(pa.bool_())
+        if 2 * self._counts[DATE] > self._counts.sum() - self._counts[EMPTY]:
+            self._note(DATE, "no one --date-format fits the column, so it is kept as written")
         if not self._is_numeric(lenient):
             return Rule(text)
         decimal = self._decimal(semicolons)
@@ -94,6 +101,9 @@ class Census:
             self._note(MISSING, "such cells are read as missing")
         fractions = (DECIMAL, THOUSAND, SPECIAL) if decimal == "." else (COMMA, EITHER, SPECIAL)
         if not self._has(*fractions, GROUPED):
+            first = self._first.get(INTEGER, ("", ""))[1]
+            if self._is_named_date and re.fullmatch(r"[2-5]\d{4}", first):
+                self._note(INTEGER, "if these are a spreadsheet's dates, pass --date-format serial")
             return Rule(pa.int64(), decimal)
         if self._has(LONG):
             raise self._doubt(LONG, "too long for a float, among fractions", self._as("float"))

@@ -55,7 +55,7 @@ class Dialect:
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.large_string()),
                 check_utf8=False,
-                null_values=["", *self.options.null],
+                null_values=[""],
                 strings_can_be_null=True,
                 quoted_strings_can_be_null=False,
             ),
@@ -111,11 +111,18 @@ def read_csv(
                 rows.reject(index, cause, on_damage)
             sound[index] = False
         named = {
-            name: column if sound.all() else column.filter(sound)
+            name: _with_nulls(column if sound.all() else column.filter(sound), dialect.options)
             for name, column in zip(dialect.names, columns, strict=True)
             if name
         }
         yield replace(rows.take(np.flatnonzero(sound)), empty_rows=run.empty_rows), named
+
+
+def _with_nulls(cells: pa.Array, options: TextOptions) -> pa.Array:
+    if not options.null:
+        return cells
+    is_null = pc.is_in(pc.utf8_trim_whitespace(cells), pa.array(options.null, cells.type))
+    return pc.if_else(is_null, pa.scalar(None, cells.type), cells)
 
 
 def _top(path: str, dialect: Dialect, *, bare: bool = False) -> Rows:
