@@ -16,10 +16,11 @@ from beam_tfrecord.cli.arguments import TEXT_FLAGS
 from beam_tfrecord.cli.inputs import FORMAT_NAMES, RECORD_FORMATS, blocks_of, refuse_to_replace
 from beam_tfrecord.cli.output import Output, plan_output
 from beam_tfrecord.cli.staging import is_local, staged
-from beam_tfrecord.cli.terminal import counted, escaped, note, size_text
+from beam_tfrecord.cli.summary import summarise
+from beam_tfrecord.cli.terminal import note
 
 _CSV_FLAGS = ("delimiter", "quoting", "skip_footer", "names", "null")
-_SHOWN_COLUMNS = 12
+_GUESS_BYTES = 1 << 20
 
 
 def convert(arguments: argparse.Namespace) -> int:
@@ -34,31 +35,28 @@ def convert(arguments: argparse.Namespace) -> int:
         refuse_to_replace(arguments.dead_letters, [*paths, output.shown()])
     formats = _formats(files, arguments.input_format)
     _check_flags(arguments, formats, output)
-    with _status("Looking at the input"):
-        source = _source(arguments, formats, output)
+
+    def look(sample: int | None) -> Any:
+        with _status("Looking at the input"):
+            return _source(arguments, formats, output, sample)
+
+    # Text is parsed once where its start tells all. Dead letters would hide a wrong guess.
+    may_guess = not (arguments.sample or arguments.dead_letters or arguments.beam_flags)
+    guess = None
+    if may_guess and formats.keys() & {"csv", "jsonl"}:
+        with contextlib.suppress(ValueError):  # The rest of the text may settle the doubt.
+            guess = look(_GUESS_BYTES)
+    source = guess or look(arguments.sample)
+    runner = runner or _runner(arguments)
+    try:
+        counters = _run(runner, source, output, arguments)
+    except (ValueError, RuntimeError):
+        if not (guess and guess.is_sampled) or (source := look(None)).reads_like(guess):
+            raise
+        counters = _run(runner, source, output, arguments)
     for text in getattr(source, "notes", ()):
         note(text)
-
-    counters = _run(runner or _runner(arguments), source, output, arguments)
-
-    read = " and ".join(FORMAT_NAMES[name] for name in formats)
-    stored = f"{counted(len(files), 'file')} ({read}, {size_text(sum(f.size for f in files))})"
-    if "shards_written" not in counters:
-        print(escaped(f"Submitted {stored} for conversion to {output.shown()}"))
-        return 0
-    shards = counters["shards_written"]
-    print(f"Read {counted(counters.get('records_read', 0), 'record')} from {stored}")
-    if hasattr(source, "notes"):
-        print(escaped(f"Columns: {_columns(source.schema)}"))
-    if arguments.dead_letters:
-        aside = counted(counters.get("skipped_ranges", 0), "dead letter")
-        print(escaped(f"Set aside {aside} in {arguments.dead_letters}"))
-    records = counted(counters.get("records_written", 0), "record")
-    size = size_text(counters.get("bytes_written", 0))
-    print(
-        f"Wrote {records} ({size}) to {counted(shards, 'shard')} in "
-        f"{time.monotonic() - start:.1f} s: {escaped(output.shown(shards))}"
-    )
+    summarise(counters, files, formats, source, output, arguments, time.monotonic() - start)
     return 0
 
 
@@ -111,7 +109,9 @@ def _check_flags(arguments: argparse.Namespace, formats: dict[str, str], output:
             raise ValueError(f"--{spelled} has no effect from {names} to {FORMAT_NAMES[target]}")
 
 
-def _source(arguments: argparse.Namespace, formats: dict[str, str], output: Output) -> Any:
+def _source(
+    arguments: argparse.Namespace, formats: dict[str, str], output: Output, sample: int | None
+) -> Any:
     """What `job.read` takes."""
     types = dict(arguments.types)
     if not formats.keys() <= RECORD_FORMATS:
@@ -122,7 +122,7 @@ def _source(arguments: argparse.Namespace, formats: dict[str, str], output: Outp
             columns=arguments.columns,
             types=types,
             dead_letters=bool(arguments.dead_letters),
-            **_text_options(arguments),
+            **{**_text_options(arguments), "sample": sample},
         )
     if output.file_format in ("parquet", "jsonl"):
         schema = _given_schema(arguments) or _inferred_schema(arguments)
@@ -200,17 +200,3 @@ def _status(text: str) -> Iterator[None]:
         yield
     finally:
         print("\r\033[K" * shows, end="", file=sys.stderr, flush=True)
-
-
-def _columns(schema: bt.Schema) -> str:
-    fields = list(schema.to_arrow())
-    shown = [f"{field.name} {_type_text(field.type)}" for field in fields[:_SHOWN_COLUMNS]]
-    more = [f"and {len(fields) - len(shown)} more"] if len(fields) > len(shown) else []
-    return ", ".join([*shown, *more]) or "none"
-
-
-def _type_text(arrow: Any) -> str:
-    if hasattr(arrow, "value_field"):
-        return f"list of {_type_text(arrow.value_type)}"
-    name = str(arrow).removeprefix("large_").partition("<")[0]
-    return {"string": "text", "binary": "bytes", "int64": "int", "double": "float"}.get(name, name)

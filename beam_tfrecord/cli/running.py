@@ -2,8 +2,10 @@
 
 import contextlib
 import functools
+import json
 import logging
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -58,6 +60,8 @@ class Runner:
             watch = stack.enter_context(_progress()) if shows else lambda tables: tables
             pipeline = beam.Pipeline(options=self._options)
             build(pipeline, watch)
+            if self.is_local:
+                stack.enter_context(_removing_leftovers(pipeline))
             result = pipeline.run()
             state = result.wait_until_finish()
         if state not in (None, "DONE"):
@@ -118,6 +122,28 @@ def _minding_workers() -> Iterator[None]:
             raise
 
 
+@contextlib.contextmanager
+def _removing_leftovers(pipeline: Any) -> Iterator[None]:
+    """A sink that fails before its commit leaves its hidden folder, which it names as it runs."""
+    steps = list(pipeline.transforms_stack[0].parts)
+    with tempfile.NamedTemporaryFile("r") as log:
+        for step in steps:
+            if step.full_label == "Write/TempFolder":
+                step.outputs[None] | "NoteTempFolder" >> beam.Map(_append, log.name)
+            steps += step.parts
+        try:
+            yield
+        except BaseException:
+            for folder in map(json.loads, log):
+                shutil.rmtree(folder, ignore_errors=True)
+            raise
+
+
+def _append(value: object, path: str) -> None:
+    with open(path, "a") as log:
+        log.write(json.dumps(value) + "\n")
+
+
 def _on_loopback() -> Any:
     """Beam's local runner would listen on every interface, with no authentication."""
     bind = grpc._server._Server.add_insecure_port
@@ -156,6 +182,5 @@ class _Tick(beam.DoFn):
         self._path = path
 
     def process(self, table: Any) -> list[Any]:
-        with open(self._path, "a") as log:
-            log.write(f"{len(table)}\n")
+        _append(len(table), self._path)
         return [table]

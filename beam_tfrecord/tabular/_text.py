@@ -9,7 +9,7 @@ import cython
 from cython.cimports.beam_tfrecord.core._buffer import Buffer, claim
 from cython.cimports.beam_tfrecord.core._spans import Span, Spans, span_at
 from cython.cimports.libc.stdint import int64_t, uint64_t
-from cython.cimports.libc.string import memset
+from cython.cimports.libc.string import memchr, memcpy, memset
 
 from beam_tfrecord.core._spans import spans_between
 
@@ -95,6 +95,9 @@ class RowSplitter:
         cells: int64_t = 1
         fault: int64_t = 0
         self.filled = False
+        if self.delimiter == _LF:
+            self.line()
+            return 1
         while True:
             if self.skip_spaces:
                 self.spaces()
@@ -111,6 +114,20 @@ class RowSplitter:
             self.put(self.delimiter)
             self.at += 1
             cells += 1
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def line(self) -> cython.void:
+        """Copies a line without its indent."""
+        while self.at < self.end and (self.at[0] == _SPACE or self.at[0] == _TAB):
+            self.at += 1
+        while self.at < self.end and self.at[0] != _LF and self.at[0] != _CR:
+            # In steps, or a file with one kind of line end is searched to its end for the other.
+            count: int64_t = _before(
+                _CR, self.at, _before(_LF, self.at, min(self.end - self.at, 512))
+            )
+            memcpy(self.out, self.at, count)
+            self.at, self.out, self.filled = self.at + count, self.out + count, True
 
     @cython.cfunc
     @cython.inline
@@ -181,6 +198,14 @@ class RowSplitter:
     def put(self, byte: cython.int) -> cython.void:
         self.out[0] = byte
         self.out += 1
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _before(byte: cython.int, text: cython.p_const_uchar, size: int64_t) -> int64_t:
+    found: cython.p_const_uchar = cython.cast(cython.p_const_uchar, memchr(text, byte, size))
+    return found - text if found != cython.NULL else size
 
 
 def spellings(cells: Spans) -> Any:

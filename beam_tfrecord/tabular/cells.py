@@ -94,13 +94,15 @@ def iso_date(text: str, date_format: str) -> str | None:
 class Rule:
     """How a column of text is read. Only a `stated` type, the user's, reads 007 as 7.
 
-    With a `date_format`, dates are first respelled in ISO 8601.
+    With a `date_format`, dates are first respelled in ISO 8601. A number with separators fits
+    only if the rule was made for such, as 1,234 can be read in two ways.
     """
 
     type: pa.DataType
     decimal: str = "."
     date_format: str | None = None
     stated: bool = False
+    separators: bool = False
 
     def apply(self, cells: pa.Array) -> tuple[pa.Array, NDArray[np.bool_]]:
         """The values, and which cells did not fit and are null among them."""
@@ -125,6 +127,7 @@ class Rule:
         is_float = pa.types.is_floating(self.type)
         allowed = np.zeros(KINDS, bool)
         allowed[list(NUMBERS[self.decimal])] = True
+        allowed[[EITHER, GROUPED]] &= self.separators
         allowed[CODE] = self.stated
         allowed[LONG] = self.stated or not is_float
         present = (np.bincount(kinds, minlength=KINDS) > 0) & allowed

@@ -4,6 +4,7 @@ import re
 import reprlib
 import shlex
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -77,11 +78,15 @@ class Census:
                 if all(iso_date(date.as_py(), form) for date in dates)
             ]
 
+    @property
+    def has_values(self) -> bool:
+        return bool(self._first.keys() - {EMPTY, MISSING, SPECIAL})
+
     def rule(self, stated: pa.DataType | None, *, semicolons: bool, lenient: bool) -> Rule:
         """With `lenient`, slips among numbers do not stop it: the read sets their rows aside."""
         if stated is not None:
             if pa.types.is_integer(stated) or pa.types.is_floating(stated):
-                return Rule(stated, self._decimal(semicolons), stated=True)
+                return replace(self._number_rule(stated, self._decimal(semicolons)), stated=True)
             is_dated = pa.types.is_temporal(stated) and self._has(DATE, TEXT, INTEGER)
             return Rule(stated, ".", self._date_format() if is_dated else None, stated=True)
         text = pa.large_string()
@@ -104,10 +109,10 @@ class Census:
             first = self._first.get(INTEGER, ("", ""))[1]
             if self._is_named_date and re.fullmatch(r"[2-5]\d{4}", first):
                 self._note(INTEGER, "if these are a spreadsheet's dates, pass --date-format serial")
-            return Rule(pa.int64(), decimal)
+            return self._number_rule(pa.int64(), decimal)
         if self._has(LONG):
             raise self._doubt(LONG, "too long for a float, among fractions", self._as("float"))
-        return Rule(pa.float64(), decimal)
+        return self._number_rule(pa.float64(), decimal)
 
     def rule_for_text(self) -> Rule:
         """For what the file itself marks as text: it stays, unless `--date-format` fits it."""
@@ -119,6 +124,10 @@ class Census:
             kind = next(kind for kind in _NUMERIC if self._has(kind))
             self._note(kind, f"it is kept as text. {self._as('float')} or =int reads numbers")
         return Rule(pa.large_string())
+
+    def _number_rule(self, arrow: pa.DataType, decimal: str) -> Rule:
+        is_settled = bool(self._options.decimal) or decimal == "," or self._has(GROUPED)
+        return Rule(arrow, decimal, separators=is_settled)
 
     def _is_numeric(self, lenient: bool) -> bool:
         numbers, words = self._counts[_NUMERIC].sum(), self._counts[_WORDS].sum()

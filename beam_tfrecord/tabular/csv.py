@@ -127,8 +127,11 @@ def _with_nulls(cells: pa.Array, options: TextOptions) -> pa.Array:
 
 def _top(path: str, dialect: Dialect, *, bare: bool = False) -> Rows:
     splitter = RowSplitter(10, False, False, False) if bare else dialect.splitter()
-    for rows in read_rows(Piece(path), splitter, dialect.options.encoding):
-        if len(chosen := np.flatnonzero(rows.lines >= dialect.first_line)):
+    for run_bytes in (1 << 16, None):  # The second is for long rows.
+        for rows in read_rows(Piece(path), splitter, dialect.options.encoding, run_bytes):
+            if len(chosen := np.flatnonzero(rows.lines >= dialect.first_line)):
+                break
+        if rows.is_last or len(chosen) >= 8:
             break
     return rows.take(chosen[:_SNIFFED_ROWS])
 

@@ -36,6 +36,7 @@ class TabularFiles:
     `schema` is then that of the Examples, and `notes` says how odd spellings were read. `types`
     maps columns to "text", "int", "float" and so on. The other keywords are `convert`'s flags for
     text. With `dead_letters`, bad rows are no error here, and are set aside by the read.
+    Where `sample` ended the look early, `is_sampled` is true, and a later misfit is a bad row.
     """
 
     def __init__(
@@ -69,7 +70,7 @@ class TabularFiles:
         request = Request(TextOptions(**text_options), wanted, stated, self._as_text, dead_letters)
         self._reader = READERS[file_format](request)
         self._reader.survey([file.path for file in self.files])
-        self.notes = self._reader.notes
+        self.notes, self.is_sampled = self._reader.notes, self._reader.is_sampled
 
         read = self._reader.schema
         self._partitions = {
@@ -90,6 +91,11 @@ class TabularFiles:
             given = as_schema(with_types(own, types))
         self.schema: Schema = given
         self._coder = coder_for(given)
+
+    def reads_like(self, other: "TabularFiles") -> bool:
+        """Whether both looks at the files came to the same types and spellings."""
+        ours, theirs = self._reader, other._reader
+        return bool(ours.schema.equals(theirs.schema)) and ours.rules == theirs.rules
 
     def pieces(self, file: FileInfo) -> Iterable[Piece]:
         """Parts of one of `files` that workers can read apart. Together they are all of it."""

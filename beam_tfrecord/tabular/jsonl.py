@@ -41,7 +41,7 @@ class Misfit(ValueError):
 
 
 def line_splitter() -> RowSplitter:
-    return RowSplitter(10, False, False, True)
+    return RowSplitter(10, False, False, False)
 
 
 @dataclass

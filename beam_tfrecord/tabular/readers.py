@@ -57,6 +57,7 @@ class Reader(ABC):
         self.schema = pa.schema([])
         self.rules: dict[str, Rule] = {}
         self.notes: list[str] = []
+        self.is_sampled = False
 
     @abstractmethod
     def survey(self, paths: list[str]) -> None: ...
@@ -67,12 +68,16 @@ class Reader(ABC):
     @abstractmethod
     def read(self, piece: Piece, on_damage: OnDamage | None) -> Iterator[Part]: ...
 
-    def _sampled(self, runs: Iterable[tuple[Rows, Any]]) -> Iterator[tuple[Rows, Any]]:
+    def _sampled(
+        self, runs: Iterable[tuple[Rows, Any]], is_enough: Callable[[], bool] = lambda: True
+    ) -> Iterator[tuple[Rows, Any]]:
         left = self.request.options.sample
         for rows, columns in runs:
-            yield rows, columns
-            if left is not None and (left := left - rows.text.nbytes) <= 0:
+            if left is not None and left <= 0 and is_enough():
+                self.is_sampled = True
                 return
+            yield rows, columns
+            left = None if left is None else left - rows.text.nbytes
 
 
 class ParquetReader(Reader):
@@ -98,9 +103,7 @@ class ParquetReader(Reader):
         for field in self.schema:
             stated = self.request.type_of(field.name)
             if stated is not None and is_text(field.type) and not is_text(stated):
-                options = self.request.options
-                date_format = options.date_format if pa.types.is_temporal(stated) else None
-                self.rules[field.name] = Rule(stated, options.decimal or ".", date_format, True)
+                self.rules[field.name] = Rule(stated, stated=True)
 
     def cut(self, file: FileInfo) -> Iterable[Piece]:
         return parquet.cut(file.path)
@@ -150,17 +153,19 @@ class CsvReader(Reader):
         censuses = {name: Census(name, request.options) for name in self.schema.names}
         # Text needs no look, and where the user gave every type, a glance at the spelling will do.
         open_names = [name for name in censuses if not is_text(request.type_of(name))]
-        all_stated = all(request.type_of(name) is not None for name in censuses)
         empty_rows = 0
-        for rows, columns in self._sampled(
+        runs = (
             run
             for path, dialect in self._dialects.items()
             for run in read_csv(Piece(path), dialect, request.on_damage)
-        ):
+        )
+        # A column that has been empty so far would pass for text.
+        unstated = [censuses[name] for name in censuses if request.type_of(name) is None]
+        for rows, columns in self._sampled(runs, lambda: all(one.has_values for one in unstated)):
             empty_rows += rows.empty_rows
             for name in open_names:
                 censuses[name].add(columns[name], rows.place)
-            if all_stated:
+            if not unstated:
                 break
         semicolons = all(dialect.delimiter == ";" for dialect in self._dialects.values())
         for name, census in censuses.items():

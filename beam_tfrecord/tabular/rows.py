@@ -15,7 +15,7 @@ from beam_tfrecord.tabular._text import RowSplitter
 from beam_tfrecord.tabular.formats import stream_compression
 from beam_tfrecord.tfrecord.streams import Inflation
 
-RUN_BYTES = 4 << 20
+RUN_BYTES = 2 << 20
 PIECE_BYTES = 32 << 20
 MAX_ROW_BYTES = 256 << 20
 
@@ -66,37 +66,35 @@ class Rows:
         on_damage(Damage(self.path, offset, length, f"line {line}: {cause}", self.text[index][:-1]))
 
 
-def read_rows(piece: Piece, splitter: RowSplitter, encoding: str | None) -> Iterator[Rows]:
-    """The last run holds at least `RUN_BYTES` of the piece, or all of it, and may have no rows."""
+def read_rows(
+    piece: Piece, splitter: RowSplitter, encoding: str | None, run_bytes: int | None = None
+) -> Iterator[Rows]:
+    """The last run holds at least `run_bytes` of the piece, or all of it, and may have no rows."""
+    run_bytes = run_bytes or RUN_BYTES
     offset, line = piece.start, piece.line
-    held = bytearray()
-    wanted = 2 * RUN_BYTES
-    blocks = _text_blocks(piece, encoding)
+    held = memoryview(b"")
+    blocks = _text_blocks(piece, encoding, run_bytes)
+    ahead = _at_least(run_bytes, blocks)
     while True:
-        for block in blocks:
-            held += block
-            if len(held) >= wanted:
-                break
-        final = len(held) < wanted
-        if offset == 0 and held.startswith(codecs.BOM_UTF8):
-            del held[:3]
-            offset = 3
-        data = bytes(memoryview(held)[: None if final else -RUN_BYTES])
+        current = ahead + _at_least(len(held) - run_bytes, blocks)  # A long row doubles the read.
+        ahead = _at_least(run_bytes, blocks)
+        final = sum(map(len, ahead)) < run_bytes
+        data = memoryview(b"".join([held, *current, *(ahead if final else ())]))
+        if offset == 0 and data[:3] == codecs.BOM_UTF8:
+            data, offset = data[3:], 3
         text, found, taken, lines, empty_rows = splitter.split(data, final)
-        _check_utf8(memoryview(data)[:taken], piece.path, line)
+        _check_utf8(data[:taken], piece.path, line)
         facts = np.frombuffer(found, np.int64).reshape(-1, 4) + np.array([line, offset, 0, 0])
         if taken or final:
             yield Rows(piece.path, text, facts, final and piece.stop is None, empty_rows)
         if final:
             return
-        if not taken and len(data) > MAX_ROW_BYTES:
+        held, offset, line = data[taken:], offset + taken, line + lines
+        if len(held) > MAX_ROW_BYTES:
             raise ValueError(
                 f"{piece.path}, line {line}: the row is longer than the limit of "
                 f"{MAX_ROW_BYTES >> 20} MiB. Perhaps a quote never closes"
             )
-        del held[:taken]
-        offset, line = offset + taken, line + lines
-        wanted = RUN_BYTES + max(RUN_BYTES, 2 * (len(data) - taken))
 
 
 def cut(path: str, size: int, splitter: RowSplitter, encoding: str | None) -> Iterator[Piece]:
@@ -113,8 +111,16 @@ def cut(path: str, size: int, splitter: RowSplitter, encoding: str | None) -> It
     yield piece
 
 
-def _text_blocks(piece: Piece, encoding: str | None) -> Iterator[bytes]:
-    blocks = _stored_blocks(piece)
+def _at_least(size: int, blocks: Iterator[bytes]) -> list[bytes]:
+    taken: list[bytes] = []
+    while size > 0 and (block := next(blocks, None)) is not None:
+        taken.append(block)
+        size -= len(block)
+    return taken
+
+
+def _text_blocks(piece: Piece, encoding: str | None, size: int) -> Iterator[bytes]:
+    blocks = _stored_blocks(piece, size)
     if encoding is None:
         yield from blocks
         return
@@ -124,18 +130,18 @@ def _text_blocks(piece: Piece, encoding: str | None) -> Iterator[bytes]:
         raise ValueError(f"{piece.path} is not {encoding} text: {error}") from None
 
 
-def _stored_blocks(piece: Piece) -> Iterator[bytes]:
+def _stored_blocks(piece: Piece, size: int) -> Iterator[bytes]:
     with open_source(piece.path) as source:
         stop = source.size if piece.stop is None else piece.stop
-        source.expect(stop)
+        source.expect(stop if size >= RUN_BYTES else 0)  # Small runs are for a look at the top.
         if compression := stream_compression(source.read(0, 32)):
             inflation = Inflation(source, compression, 0, stop)
             yield from inflation.all_streams()
             if inflation.fault:
                 raise CorruptFileError(piece.path, inflation.position, inflation.fault)
             return
-        for offset in range(piece.start, stop, RUN_BYTES):
-            yield source.read(offset, min(RUN_BYTES, stop - offset))
+        for offset in range(piece.start, stop, size):
+            yield source.read(offset, min(size, stop - offset))
 
 
 def _check_utf8(data: memoryview, path: str, line: int) -> None:
