@@ -1,6 +1,7 @@
 """The command line, against the programs that people write in its place."""
 
 import contextlib
+import csv
 import io
 import json
 import os
@@ -41,7 +42,8 @@ import sys
 import apache_beam as beam, tensorflow as tf
 from tensorflow_transform.coders import ExampleProtoCoder
 from tensorflow_transform.tf_metadata.schema_utils import schema_from_feature_spec
-spec = {"id": tf.io.FixedLenFeature([], tf.int64), "vector": tf.io.FixedLenFeature([768], tf.float32)}
+Fixed = tf.io.FixedLenFeature
+spec = {"id": Fixed([], tf.int64), "vector": Fixed([768], tf.float32)}
 coder = ExampleProtoCoder(schema_from_feature_spec(spec))
 with beam.Pipeline("FnApiRunner", argv=[]) as p:
     p | beam.io.ReadFromParquet(sys.argv[1]) | beam.io.WriteToTFRecord(sys.argv[2], coder, ".gz")
@@ -146,7 +148,7 @@ def _theirs(read, coder, path, prefix):
 
 def _convert_cases(suffix, write, read, shapes, scratch):
     for shape in shapes:
-        paths = scratch / f"data.{suffix}", scratch / f"idle.{suffix}"
+        paths = scratch / f"{shape.name}.{suffix}", scratch / f"idle-{shape.name}.{suffix}"
         write(paths[0], shape.rows() * COPIES)
         write(paths[1], shape.rows()[:1])
         coder = TransformCoder(schema_from_feature_spec(shape.spec(tf.io)))
@@ -162,7 +164,14 @@ def _read_parquet(pipeline, path):
 
 
 def _read_csv(pipeline, path):
-    return pipeline | beam.io.ReadFromCsv(path) | beam.Map(lambda row: row._asdict())
+    (shape,) = (shape for shape in SHAPES if shape.name in os.path.basename(path))
+    kinds = [(name, str if kind is bytes else kind) for name, (kind, _) in shape.features.items()]
+
+    def parse(line):
+        cells = next(csv.reader([line]))
+        return {name: kind(cell) for (name, kind), cell in zip(kinds, cells, strict=True)}
+
+    return pipeline | beam.io.ReadFromText(path, skip_header_lines=1) | beam.Map(parse)
 
 
 def _read_json(pipeline, path):

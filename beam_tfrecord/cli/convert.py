@@ -174,6 +174,8 @@ def _run(runner: Any, source: Any, output: Output, arguments: argparse.Namespace
                 watch(job.read(pipeline, source, arguments)), source, output, arguments
             )
         )
+        if arguments.dead_letters and counters.get("records_written") == 0:
+            raise ValueError(f"no record is left to write. See {arguments.dead_letters}")
         return counters
 
     if (

@@ -52,6 +52,7 @@ def write(tables: Any, source: Any, output: Output, arguments: argparse.Namespac
         "max_records_per_shard": arguments.shard_records,
         "shuffle": arguments.shuffle,
         "seed": arguments.seed,
+        "skip_if_empty": bool(arguments.dead_letters),
     }
     compression = output.compression
     sink: Any

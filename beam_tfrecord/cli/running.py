@@ -18,7 +18,7 @@ from typing import Any
 from unittest import mock
 
 import apache_beam as beam
-import grpc._server
+import grpc._server  # type: ignore[import-untyped]
 from apache_beam.metrics.metric import MetricsFilter
 from apache_beam.options.pipeline_options import PipelineOptions, StandardOptions
 from apache_beam.runners.portability import local_job_service
@@ -70,7 +70,7 @@ class Runner:
             found = result.metrics().query(MetricsFilter().with_namespace("beam_tfrecord"))
         except NotImplementedError:
             return {}
-        counters: dict[str, int] = {}
+        counters = {"records_written": 0} if found["counters"] else {}
         for counter in found["counters"]:
             name = counter.key.metric.name
             counters[name] = counters.get(name, 0) + counter.result
@@ -160,8 +160,9 @@ def _progress() -> Iterator[Callable[[Any], Any]]:
     done, start = threading.Event(), time.monotonic()
 
     def show(log: Any) -> None:
-        records = 0
-        while not done.wait(0.25):
+        records, is_last = 0, False
+        while not is_last:
+            is_last = done.wait(0.25)
             records += sum(map(int, log.read().split()))
             line = f"{records:,} records read, {time.monotonic() - start:.0f} s"
             print(f"\r{line}\033[K", end="", file=sys.stderr, flush=True)

@@ -99,7 +99,7 @@ def read_csv(
         rows = run.take(np.flatnonzero(run.lines >= dialect.first_line))
         if rows.is_last:
             rows = _without_footer(rows, dialect, on_damage)
-        for index in np.flatnonzero(rows.widths != width):
+        for index in np.flatnonzero(rows.widths != width).tolist():
             rows.reject(index, _wrong_width(rows.widths[index], width), on_damage)
         rows = rows.take(np.flatnonzero(rows.widths == width))
         if not len(rows):
@@ -143,7 +143,7 @@ def _usual_width(top: Rows) -> tuple[int, float]:
 
 
 def _with_delimiter(path: str, dialect: Dialect) -> Dialect:
-    scores = {}
+    scores: dict[str, tuple[bool, bool, float]] = {}
     for delimiter in _DELIMITERS:
         for skip_spaces in (False, True):
             try:

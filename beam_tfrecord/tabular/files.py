@@ -179,11 +179,11 @@ def _partitions(patterns: list[str], files: list[FileInfo]) -> dict[str, pa.Arra
     levels = zip(*(root.rstrip("/").split("/") if root else [] for root in roots), strict=False)
     shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
     found = [
-        dict(
-            map(unquote, folder.split("=", 1))
+        {
+            unquote(match[1]): unquote(match[2])
             for folder in file.path.split("/")[shared:-1]
-            if re.match(r"[^=]+=", folder)
-        )
+            if (match := re.fullmatch(r"([^=]+)=(.*)", folder))
+        }
         for file in files
     ]
     columns = {}

@@ -50,6 +50,7 @@ class Shape:
 
     kind: type | None = None
     children: dict[str, "Shape"] = field(default_factory=dict)
+    long: int = 0  # An integer seen here that a double would round.
 
     def to_arrow(self) -> pa.DataType:
         if self.kind is dict:
@@ -66,14 +67,15 @@ class Shape:
             raise _misfit(path, f"is nested more than {MAX_DEPTH} deep")
         if kind is int and not -(2**63) <= value < 2**63:
             raise _misfit(path, f"holds {reprlib.repr(value)}, which no int64 can hold")
-        if kind is int and self.kind is float:
-            if abs(value) > 2**53:
-                raise _misfit(path, f"holds {value}, too long for a float, among fractions")
-        elif widen and (self.kind is None or (self.kind, kind) == (int, float)):
+        long = value if kind is int and abs(value) > 2**53 else self.long
+        if long and {kind, self.kind} == {int, float}:
+            raise _misfit(path, f"has both fractions and {long}, which is too long for a float")
+        if widen and (self.kind is None or (self.kind, kind) == (int, float)):
             self.kind = kind
-        elif kind is not self.kind:
+        elif kind is not self.kind and (self.kind, kind) != (float, int):
             earlier = "an integer" if self.kind is int else _KINDS.get(self.kind, "null")  # type: ignore[arg-type]
             raise _misfit(path, f"holds {reprlib.repr(value)}, but elsewhere {earlier}")
+        self.long = long
         if kind is list or kind is dict:
             for key, item in value.items() if kind is dict else (("", item) for item in value):
                 if key not in self.children and not widen:

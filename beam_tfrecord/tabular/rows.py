@@ -80,7 +80,7 @@ def read_rows(
         ahead = _at_least(run_bytes, blocks)
         final = sum(map(len, ahead)) < run_bytes
         data = memoryview(b"".join([held, *current, *(ahead if final else ())]))
-        if offset == 0 and data[:3] == codecs.BOM_UTF8:
+        if offset == 0 and bytes(data[:3]) == codecs.BOM_UTF8:
             data, offset = data[3:], 3
         text, found, taken, lines, empty_rows = splitter.split(data, final)
         _check_utf8(data[:taken], piece.path, line)

@@ -1,6 +1,6 @@
 """The types that users can give to columns by name."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 
 import pyarrow as pa
 
@@ -35,13 +35,15 @@ def leaf_type(arrow: pa.DataType) -> pa.DataType:
     return leaf_type(arrow.value_type) if hasattr(arrow, "value_type") else arrow
 
 
-def same_column(name: str, names: Iterable[str]) -> str | None:
+def same_column(name: str, names: Collection[str]) -> str | None:
     """The one of `names` that is `name`, if need be in another letter case."""
+    if name in names:
+        return name
     alike = [other for other in names if other.casefold() == name.casefold()]
-    return name if name in alike else alike[0] if len(alike) == 1 else None
+    return alike[0] if len(alike) == 1 else None
 
 
-def find_column(name: str, names: Iterable[str]) -> str:
+def find_column(name: str, names: Collection[str]) -> str:
     names = list(names)
     if (found := same_column(name, names)) is None:
         some = ", ".join(map(repr, names[:20])) + (", ..." if len(names) > 20 else "")

@@ -78,7 +78,11 @@ class _KeptOpen:
     closed = False
 
     def __init__(self, file: BinaryIO) -> None:
-        self.write = file.write
+        self._file = file
+
+    def write(self, data: Any) -> None:
+        if not self._file.closed:  # pyarrow also finishes a shard that the sink has abandoned.
+            self._file.write(data)
 
     def flush(self) -> None:
         pass

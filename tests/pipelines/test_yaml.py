@@ -1,0 +1,100 @@
+import json
+from pathlib import Path
+
+import pytest
+from apache_beam.yaml import main as yaml_main
+
+import beam_tfrecord as bt
+from pipelines import make_sample_input
+from tests.cli.files import features, write, write_pairs, write_records
+
+PACKAGE = Path(bt.__file__).parent
+
+
+def run(*transforms):
+    """Each transform takes the one before it, unless it names its input."""
+    steps = [
+        {"name": f"T{n}", **({"input": f"T{n - 1}"} if n else {}), **one}
+        for n, one in enumerate(transforms)
+    ]
+    spec = {
+        "pipeline": {"transforms": steps},
+        "providers": [{"include": f"{PACKAGE}/providers.yaml"}],
+    }
+    yaml_main.run([f"--yaml_pipeline={json.dumps(spec)}", "--runner=FnApiRunner"])
+
+
+def step(kind, input=None, **config):
+    return {"type": kind, "config": config, **({"input": input} if input else {})}
+
+
+def mapped(input=None, **fields):
+    typed = {
+        name: {"expression": text, "output_type": kind} for name, (text, kind) in fields.items()
+    }
+    return step("MapToFields", input, language="python", fields=typed)
+
+
+def test_the_example_converts_the_sample_shards():
+    make_sample_input.main(["in", "--records", "5"])
+    yaml_main.run(
+        [
+            f"--yaml_pipeline_file={PACKAGE.parent}/pipelines/sequencefile_to_tfrecord.yaml",
+            '--jinja_variables={"input": "in/*.seq", "output": "out"}',
+            "--runner=FnApiRunner",
+        ]
+    )
+    pairs = bt.SequenceFileReader("in/*.seq")
+    assert features("out") == [{"key": [key.encode()], "value": [value]} for key, value in pairs]
+
+
+def test_examples_arrive_as_typed_rows_and_keep_their_names_on_request():
+    coder = bt.ExampleProtoCoder(
+        {
+            "image/name": bt.FixedLenFeature([], str),
+            "ids": bt.VarLenFeature(int),
+            "score": bt.FixedLenFeature([], float, optional=True),
+        }
+    )
+    rows = [
+        {"image/name": name, "ids": ids, "score": score}
+        for name, ids, score in [("a", [1, 2], 0.5), ("b", [], None), ("c", [3], 1.0)]
+    ]
+    write_records("a", map(coder.encode, rows))
+    run(
+        step("ReadExamples", path="a", types={"image/name": "text"}),
+        step("Filter", language="python", keep="image_name != 'c'"),
+        step("WriteExamples", path="out/part", feature_names={"image_name": "image/name"}),
+    )
+    assert list(map(coder.decode, bt.tf_record_iterator("out", "GZIP"))) == rows[:2]
+
+
+def test_pairs_keep_their_types_and_damage_goes_to_the_error_output():
+    write_pairs("a", ("LongWritable", "Text"), [(1, "one"), (2, "two")], compression="none")
+    write("cut", Path("a").read_bytes()[:-1])
+    run(
+        step("ReadSequenceFile", path="cut", error_handling={"output": "bad"}),
+        step("WriteSequenceFile", path="good/part", codec="zstd"),
+        mapped("T0.bad", key=("element.path", "string"), value=("msg", "string")),
+        step("WriteSequenceFile", path="bad/part"),
+    )
+    assert list(bt.SequenceFileReader("good")) == [(1, "one")]
+    ((path, message),) = bt.SequenceFileReader("bad")
+    assert path == "cut" and "truncated" in message
+
+
+def test_rows_that_do_not_encode_go_to_the_error_output():
+    run(
+        step("Create", elements=[{"v": 0.5}, {"v": 16777217.0}]),
+        step("WriteExamples", path="good/part", error_handling={"output": "bad"}),
+        mapped("T1.bad", v=("int(element.v)", "integer"), why=("msg", "string")),
+        step("WriteExamples", path="bad/part"),
+    )
+    assert features("good") == [{"v": [0.5]}]
+    (bad,) = features("bad")
+    assert bad["v"] == [16777217] and b"float32" in bad["why"][0]
+
+
+def test_fields_that_a_pair_cannot_hold_are_refused():
+    with pytest.raises(ValueError, match="fields key and value"):
+        run(step("Create", elements=[{"key": 1, "more": 2}]), step("WriteSequenceFile", path="o"))
