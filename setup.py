@@ -36,7 +36,6 @@ setup(
         "pyarrow>=16",
         "tensorflow-metadata>=1.16",
         "zlib-ng>=0.5",
-        "zstandard>=0.23",
     ],
     extras_require={
         "test": [

@@ -35,8 +35,13 @@ if TYPE_CHECKING:
     from beam_tfrecord.reading.blocks import tf_record_iterator as tf_record_iterator
     from beam_tfrecord.reading.inference import infer_schema as infer_schema
     from beam_tfrecord.reading.inference import survey_blocks as survey_blocks
+    from beam_tfrecord.sequencefile.cells import Cell as Cell
+    from beam_tfrecord.sequencefile.cells import DeleteMarker as DeleteMarker
+    from beam_tfrecord.sequencefile.reader import Position as Position
     from beam_tfrecord.sequencefile.reader import SequenceFileReader as SequenceFileReader
+    from beam_tfrecord.sequencefile.writables import ArrayOf as ArrayOf
     from beam_tfrecord.sequencefile.writables import CustomClass as CustomClass
+    from beam_tfrecord.sequencefile.writables import DataInput as DataInput
     from beam_tfrecord.sequencefile.writer import SequenceFileWriter as SequenceFileWriter
     from beam_tfrecord.tabular.files import TabularFiles as TabularFiles
     from beam_tfrecord.tabular.formats import detect_format as detect_format
@@ -90,8 +95,9 @@ _EXPORTS = {
     "reading.batches": ["read_batches"],
     "reading.blocks": ["read_blocks", "tf_record_iterator"],
     "reading.inference": ["infer_schema", "survey_blocks"],
-    "sequencefile.reader": ["SequenceFileReader"],
-    "sequencefile.writables": ["CustomClass"],
+    "sequencefile.cells": ["Cell", "DeleteMarker"],
+    "sequencefile.reader": ["Position", "SequenceFileReader"],
+    "sequencefile.writables": ["ArrayOf", "CustomClass", "DataInput"],
     "sequencefile.writer": ["SequenceFileWriter"],
     "tabular.files": ["TabularFiles"],
     "tabular.formats": ["detect_format"],

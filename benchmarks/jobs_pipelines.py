@@ -18,8 +18,8 @@ from benchmarks.shapes import SHAPES
 from benchmarks.worker_clock import clocked_read
 
 # A pipeline's start-up varies by some milliseconds, so these jobs need more data than the others.
-READ_COPIES = 8
-WRITE_COPIES = 3
+READ_COPIES = {"tiny": 2, "tabular": 6, "tokens": 5, "embedding": 10, "image": 16}
+WRITE_COPIES = 2
 
 
 def hashes(records):
@@ -30,7 +30,7 @@ def _files(shape, scratch):
     return [
         write_with(tf.io.TFRecordWriter, scratch / name, records, "")
         for name, records in [
-            ("data", shape.records() * READ_COPIES),
+            ("data", shape.records() * READ_COPIES[shape.name]),
             ("idle", shape.records()[:1]),
         ]
     ]
@@ -45,17 +45,19 @@ def _read_cases(scratch):
         )
 
 
-def _sorted_values(tables):
-    """Each column's values, apart from their nesting and order."""
+def _summaries(tables):
+    """A digest of each column's values, apart from their nesting and order."""
     columns = {}
     for name in tables[0].schema.names:
         values = pa.concat_tables(map(pa.table, tables))[name]
         while values.type.num_fields or isinstance(values.type, pa.ExtensionType):
             is_tensor = isinstance(values.type, pa.ExtensionType)
             values = values.combine_chunks().storage if is_tensor else pc.list_flatten(values)
-        if values.type in (pa.binary(), pa.binary_view()):
-            values = values.cast(pa.large_binary())
-        columns[name] = values.take(pc.sort_indices(values))
+        if pa.types.is_primitive(values.type):
+            bits = values.to_numpy().view(f"u{values.type.byte_width}").astype("u8")
+            columns[name] = len(bits), bits.sum(), (bits * bits * bits).sum()
+        else:
+            columns[name] = hashes(values.to_pylist())
     return columns
 
 
@@ -68,8 +70,8 @@ def _arrow_cases(scratch):
             return source.BeamSource()
 
         ours = partial(bt.ReadFromTFRecordBatched, schema=schema)
-        peers = {"tfx-bsl": pipelines.reading(theirs, *files, _sorted_values)}
-        yield Case(shape.name, pipelines.reading(ours, *files, _sorted_values), peers)
+        peers = {"tfx-bsl": pipelines.reading(theirs, *files, _summaries)}
+        yield Case(shape.name, pipelines.reading(ours, *files, _summaries), peers)
 
 
 def _write_cases(num_shards, scratch):

@@ -35,6 +35,9 @@ class Buffer:
         if self.data == cython.NULL:
             raise MemoryError
 
+    def __init__(self, capacity: cython.Py_ssize_t = 0) -> None:
+        """`__cinit__` does the work, so that no instance is ever without memory."""
+
     def __dealloc__(self) -> None:
         free(self.data)
 

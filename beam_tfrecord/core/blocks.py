@@ -4,10 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from beam_tfrecord.core._buffer import Buffer
 from beam_tfrecord.core._spans import Spans
 
 BLOCK_BYTES = 1 << 20
 MAX_RECORD_BYTES = 2 << 30
+
+# Freeing one large allocation raises the size up to which glibc reuses freed memory. Without it,
+# most blocks get fresh pages from the kernel, which doubles the time of a read.
+Buffer(16 * BLOCK_BYTES)
 
 
 @dataclass(frozen=True)

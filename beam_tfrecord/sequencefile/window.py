@@ -8,10 +8,6 @@ from beam_tfrecord.core.files import Source
 
 _SMALLEST_PIECE = 64 << 10
 
-# Freeing one large allocation raises the size up to which glibc reuses freed memory. Without it,
-# most pieces and blocks get fresh pages from the kernel, which doubles the time of a read.
-Buffer(16 * BLOCK_BYTES)
-
 
 class Window:
     """The bytes from `position` on. Only what straddles two pieces is copied.
@@ -49,7 +45,7 @@ class Window:
             joined.extend(part)
             if give_up and missing > len(part) >= _SMALLEST_PIECE and give_up(part):
                 break
-        self._ahead = memoryview(joined)  # type: ignore[arg-type]
+        self._ahead = joined.view()
         return self._ahead
 
     def move_to(self, position: int) -> None:

@@ -12,6 +12,7 @@ import beam_tfrecord.transforms.arrow  # noqa: F401
 from beam_tfrecord.core.errors import Damage, OnDamage
 from beam_tfrecord.sequencefile.blocks import SequenceBlock
 from beam_tfrecord.sequencefile.decoding import PairDecoder
+from beam_tfrecord.sequencefile.writables import CustomClass
 from beam_tfrecord.sequencefile.writer import SequenceFormat
 from beam_tfrecord.transforms.packing import Pack, PackElements, Packing
 from beam_tfrecord.transforms.sink import ShardCounts, Write, WriteOptions
@@ -84,8 +85,8 @@ class WriteToSequenceFile(Write):
     def __init__(
         self,
         file_path_prefix: Any,
-        key_class: str,
-        value_class: str,
+        key_class: str | CustomClass,
+        value_class: str | CustomClass,
         *,
         compression: str = "block",
         codec: str = "default",
