@@ -58,14 +58,15 @@ class Batcher:
         """All the batches of `iterable`, for a new batcher."""
         elements = iter([iterable] if is_table(iterable) else iterable)
         head = list(islice(elements, 1))
-        elements = chain(head, elements)
         if head and is_table(head[0]):
-            for table in elements:
+            for table in chain(head, elements):
                 yield from self.add(table)
         else:
-            size = self._size
-            while len(chunk := list(islice(elements, size))) == size:
+            size = min(self._size, sys.maxsize)
+            chunk = head + list(islice(elements, size - 1))
+            while len(chunk) == size:
                 yield (self._plan or self._plan_for(chunk[0])).from_elements(chunk)
+                chunk = list(islice(elements, size))
             self._waiting = chunk
         yield from self.finish()
 

@@ -6,7 +6,7 @@ from math import prod
 
 import numpy as np
 
-from beam_tfrecord.batching._copy import fill_ragged
+from beam_tfrecord.batching._dense import fill_ragged
 from beam_tfrecord.batching.sparse import SparseValue, assemble
 from beam_tfrecord.batching.values import Array
 

@@ -2,11 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from operator import attrgetter
 from typing import Any, NoReturn
 
 import numpy as np
 
-from beam_tfrecord.batching._copy import dtype_of, fill, stack, stack_sparse, survey
+from beam_tfrecord.batching._arrays import dtype_of
+from beam_tfrecord.batching._dense import fill, stack, survey
+from beam_tfrecord.batching._sparse import stack_sparse
 from beam_tfrecord.batching.columns import Column, SparseColumn
 from beam_tfrecord.batching.options import Padding, Shape
 from beam_tfrecord.batching.sparse import SparseValue, as_sparse, assemble, check_bounds, is_sparse
@@ -18,6 +21,8 @@ from beam_tfrecord.batching.values import (
     plain,
     text_class,
 )
+
+_PARTS = attrgetter("indices", "values", "dense_shape")
 
 
 class Component(ABC):
@@ -218,7 +223,9 @@ class Padded(Component):
 
 class Sparse(Component):
     def from_leaves(self, leaves: list[Any]) -> SparseValue:
-        parts = stack_sparse(leaves)
+        parts = stack_sparse(leaves, SparseValue)
+        if parts is None and all(map(is_sparse, leaves)):
+            parts = stack_sparse(list(map(_PARTS, leaves)), tuple)
         if parts is None:
             if self._default is not None:
                 leaves = [self._default if leaf is None else leaf for leaf in leaves]
@@ -226,7 +233,7 @@ class Sparse(Component):
             values = self._conform([leaf.values for leaf in leaves])
             self._refuse_unequal([tuple(leaf.dense_shape.tolist()) for leaf in leaves], len)
             pairs = zip(leaves, values, strict=True)
-            parts = stack_sparse([assemble(leaf[0], own, leaf[2]) for leaf, own in pairs])
+            parts = stack_sparse([(leaf[0], own, leaf[2]) for leaf, own in pairs], tuple)
             assert parts is not None
         return assemble(*parts)
 

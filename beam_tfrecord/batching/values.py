@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from beam_tfrecord.batching._copy import MAX_RANK
+from beam_tfrecord.batching._dense import MAX_RANK
 
 Array = NDArray[Any]
 
@@ -47,7 +47,7 @@ def plain(value: Any, depth: int = 0) -> Any:
     if array.dtype.kind == "V":
         raise TypeError(f"dtype {array.dtype} cannot be batched; use a dict of arrays")
     dtype = np.dtype(object) if array.dtype.kind in "SUT" else array.dtype.newbyteorder("=")
-    return np.asarray(array, dtype, order="C")
+    return np.require(array, dtype, ["C_CONTIGUOUS", "ALIGNED"])
 
 
 def tips(value: Any) -> Iterator[Any]:
