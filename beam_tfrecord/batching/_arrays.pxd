@@ -19,6 +19,9 @@ cdef enum:
     WRITABLE = 0x400
 
 cdef object ARRAY
+cdef object OBJECT
+
+cpdef object dtype_of(object sample)
 
 
 cdef inline Fields* fields(object array) noexcept:

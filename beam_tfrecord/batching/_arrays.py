@@ -12,8 +12,11 @@ ARRAY = np.ndarray
 OBJECT = np.dtype(object)
 NUMBER = (np.number, np.bool_)
 
-_PYTHON_DTYPES = {kind: np.dtype(kind) for kind in (bool, float)} | {
-    int: np.dtype(np.int64),
+_INT64, _FLOAT64 = np.dtype(np.int64), np.dtype(np.float64)
+_PYTHON_DTYPES = {
+    int: _INT64,
+    float: _FLOAT64,
+    bool: np.dtype(bool),
     str: OBJECT,
     bytes: OBJECT,
 }
@@ -25,6 +28,8 @@ def dtype_of(sample: Any) -> Any:
     if dtype is not None or not (type(sample) is ARRAY or isinstance(sample, NUMBER)):
         return dtype
     dtype = sample.dtype
+    if dtype is _INT64 or dtype is _FLOAT64:
+        return dtype
     if dtype.kind == "O":
         return OBJECT  # An unpickled dtype is equal to NumPy's own, but another object.
     return dtype if dtype.kind in "biufcmM" and dtype.isnative else None

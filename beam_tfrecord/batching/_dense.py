@@ -12,10 +12,12 @@ import cython
 import numpy as np
 from cython.cimports.beam_tfrecord.batching._arrays import (
     ARRAY,
+    OBJECT,
     WRITABLE,
     Fields,
     at,
     copy,
+    dtype_of,
     fields,
     readable,
     size_of,
@@ -25,7 +27,7 @@ from cython.cimports.cpython.float import PyFloat_AS_DOUBLE
 from cython.cimports.cpython.list import PyList_GET_ITEM
 from cython.cimports.cpython.ref import PyObject
 
-from beam_tfrecord.batching._arrays import NUMBER, OBJECT, dtype_of
+from beam_tfrecord.batching._arrays import NUMBER
 
 MAX_RANK = 32
 
@@ -108,7 +110,10 @@ class _Filler:
         self.target = readable(batch, self.dtype, batch.ndim)
         if not self.target or not self.target.flags & WRITABLE or self.target.rank > _MAX_RANK:
             raise ValueError(f"a batch must be contiguous, writable and of rank {MAX_RANK} at most")
-        self.objects, self.itemsize = self.dtype == OBJECT, batch.itemsize
+        known = dtype_of(batch)
+        if known is None:
+            raise TypeError(f"a batch cannot have the dtype {self.dtype}")
+        self.objects, self.itemsize = known is OBJECT, batch.itemsize
         step: cython.Py_ssize_t = self.itemsize
         axis: cython.int
         for axis in range(self.target.rank - 1, -1, -1):
@@ -159,9 +164,9 @@ class _Filler:
             copy(place, cython.cast(cython.p_char, cython.address(address)), self.itemsize, True)
         elif type(item) is bool and self.dtype is _BOOL:
             place[0] = item is True
-        elif type(item) is float and self.dtype is _FLOAT64:
-            cython.cast(cython.p_double, place)[0] = item
-        elif type(item) is int and self.dtype is _FLOAT64 and -(2**53) <= item <= 2**53:
+        elif (type(item) is float and self.dtype is _FLOAT64) or (
+            type(item) is int and self.dtype is _FLOAT64 and -(2**53) <= item <= 2**53
+        ):
             cython.cast(cython.p_double, place)[0] = item
         elif type(item) is ARRAY:
             return self.put_array(item, place, self.target.rank)
@@ -268,7 +273,7 @@ def stack(leaves: list[Any]) -> Any:
     dtype = dtype_of(found.sample)
     if dtype is None:
         return None
-    batch = _empty(found.shape(), dtype)
+    batch = _empty(len(leaves) if found.rank == 1 else found.shape(), dtype)
     return batch if fill(batch, leaves, True) else None
 
 

@@ -6,9 +6,16 @@ from typing import Any
 
 import cython
 import numpy as np
-from cython.cimports.beam_tfrecord.batching._arrays import ARRAY, Fields, at, copy, fields, readable
-
-from beam_tfrecord.batching._arrays import OBJECT, dtype_of
+from cython.cimports.beam_tfrecord.batching._arrays import (
+    ARRAY,
+    OBJECT,
+    Fields,
+    at,
+    copy,
+    dtype_of,
+    fields,
+    readable,
+)
 
 _INT64 = cython.declare(object, np.dtype(np.int64))
 _empty = np.empty

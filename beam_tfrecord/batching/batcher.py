@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from beam_tfrecord.batching.features import NOTE_KEY, assemble_features, note_of
 from beam_tfrecord.batching.options import Options
 from beam_tfrecord.batching.plan import Plan
 
@@ -26,6 +27,7 @@ class Batcher:
     def __init__(self, options: Options) -> None:
         self._options = options
         self._size = options.batch_size
+        self._note = options.schema and note_of(options.schema)
         self._plan: Plan | None = None
         self._takes_tables: bool | None = None
         self._waiting: list[Any] = []
@@ -91,12 +93,17 @@ class Batcher:
         self._rows -= count
         self._waiting = [table.slice(count)] if self._rows else []
         by_name = columns_of(table.slice(0, count), self._options.defaults)
-        plan = self._plan_for(by_name)
+        if note := self._note or (table.schema.metadata or {}).get(NOTE_KEY):
+            by_name = assemble_features(by_name, note)
+        plan = self._plan or Plan(by_name, self._options)
+        self._plan = plan
         columns = plan.order(by_name)
         for start in range(0, count, self._size):
             yield plan.from_columns(columns, start, min(start + self._size, count))
 
     def _plan_for(self, first: Any) -> Plan:
+        if self._note:
+            raise TypeError("a schema applies to Arrow tables, but the input holds other elements")
         if self._plan is None:
             self._plan = Plan(first, self._options)
         return self._plan

@@ -31,6 +31,7 @@ class Buckets:
         drop_remainder: bool = False,
         with_lengths: bool = False,
         defaults: Any = None,
+        schema: Any = None,
     ) -> None:
         if not (callable(length_fn) or isinstance(length_fn, str)):
             raise TypeError(f"length_fn must be a function or a field's name, got {length_fn!r}")
@@ -58,6 +59,7 @@ class Buckets:
                 drop_remainder,
                 None if no_padding else replace(padding, width=width),
                 defaults,
+                schema,
             )
             for size, width in zip(sizes, [*widths, None], strict=True)
         ]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
+from typing import Any
 
 import numpy as np
 
@@ -21,37 +22,38 @@ class Column:
         self, count: int, values: Array, axes: Sequence[Axis] = (), text: type | None = None
     ) -> None:
         self.values, self.text = values, text
+        self.padding: Any = None  # The schema's own padding value.
         self.fixed = tuple(axis if isinstance(axis, int) else None for axis in axes)
         sizes = [size for size in self.fixed if size is not None]
         self.dense = values.reshape(count, *sizes) if len(sizes) == len(axes) else None
-        self._offsets: list[Array] = []
+        self.offsets: list[Array] = []
         for axis in axes:
             offsets = np.arange(count + 1, dtype=np.int64) * axis if isinstance(axis, int) else axis
-            self._offsets.append(offsets)
+            self.offsets.append(offsets)
             count = offsets[-1]
-        self._lengths = [offsets[1:] - offsets[:-1] for offsets in self._offsets]
+        self._lengths = [offsets[1:] - offsets[:-1] for offsets in self.offsets]
 
     def shape(self, start: int, stop: int) -> list[int]:
         """The shape that has room for these rows."""
         shape = [stop - start]
-        for size, offsets, lengths in zip(self.fixed, self._offsets, self._lengths, strict=True):
+        for size, offsets, lengths in zip(self.fixed, self.offsets, self._lengths, strict=True):
             shape.append(int(lengths[start:stop].max(initial=0)) if size is None else size)
             start, stop = offsets[start], offsets[stop]
         return shape
 
     def is_rectangular(self, start: int, stop: int) -> bool:
         room = prod(self.shape(start, stop))
-        for offsets in self._offsets:
+        for offsets in self.offsets:
             start, stop = offsets[start], offsets[stop]
         return bool(stop - start == room)
 
     def fill(self, batch: Array, start: int) -> None:
-        fill_ragged(batch, self.values, self._offsets, start)
+        fill_ragged(batch, self.values, self.offsets, start)
 
     def fill_lengths(self, lengths: Array, start: int) -> None:
         """Writes the true lengths of the first axis that `lengths` lacks."""
         axis = lengths.ndim - 1
-        fill_ragged(lengths, self._lengths[axis], self._offsets[:axis], start)
+        fill_ragged(lengths, self._lengths[axis], self.offsets[:axis], start)
 
 
 @dataclass(frozen=True)

@@ -10,14 +10,20 @@ from beam_tfrecord.batching.rows import rows_of
 
 
 def batch(
-    iterable: Iterable[Any], batch_size: int, drop_remainder: bool = False, *, defaults: Any = None
+    iterable: Iterable[Any],
+    batch_size: int,
+    drop_remainder: bool = False,
+    *,
+    defaults: Any = None,
+    schema: Any = None,
 ) -> Iterator[Any]:
     """Stacks each leaf of `batch_size` consecutive elements along a new first axis.
 
     Tuples, named tuples and dicts are structure. Scalars, text, lists, arrays and sparse values
-    are leaves. `defaults` is a dict of the values that stand in for None.
+    are leaves. `defaults` is a dict of the values that stand in for None. With the `schema` of
+    the tables' Examples, sparse and ragged features arrive assembled.
     """
-    return Batcher(Options(batch_size, drop_remainder, None, defaults)).run(iterable)
+    return Batcher(Options(batch_size, drop_remainder, None, defaults, schema)).run(iterable)
 
 
 def padded_batch(
@@ -29,13 +35,14 @@ def padded_batch(
     *,
     with_lengths: bool = False,
     defaults: Any = None,
+    schema: Any = None,
 ) -> Iterator[Any]:
     """Like `batch`, but pads each axis to its size in `padded_shapes`, or else to the longest.
 
     A longer element is a ValueError. `with_lengths` gives pairs of a batch and its true lengths.
     """
     padding = Padding(padded_shapes, padding_values, with_lengths)
-    return Batcher(Options(batch_size, drop_remainder, padding, defaults)).run(iterable)
+    return Batcher(Options(batch_size, drop_remainder, padding, defaults, schema)).run(iterable)
 
 
 def bucket_by_length(

@@ -9,6 +9,7 @@ import numpy as np
 
 from beam_tfrecord.batching.structure import fields_of
 from beam_tfrecord.batching.values import plain
+from beam_tfrecord.example.schema import as_schema
 
 Shape = tuple[int | None, ...]
 
@@ -33,15 +34,21 @@ class Padding:
 
 @dataclass(frozen=True)
 class Options:
-    """With no `padding`, the values of a component must agree in shape."""
+    """With no `padding`, the values of a component must agree in shape.
+
+    `schema` says which columns of a table make up a sparse or ragged feature.
+    """
 
     batch_size: int
     drop_remainder: bool = False
     padding: Padding | None = None
     defaults: Any = None
+    schema: Any = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "batch_size", at_least(1, self.batch_size, "batch_size"))
+        if self.schema is not None:
+            object.__setattr__(self, "schema", as_schema(self.schema))
         if self.defaults is not None and not isinstance(self.defaults, Mapping):
             raise TypeError(f"defaults must be a dict by component, got {self.defaults!r}")
         for value in _leaves(self.defaults):

@@ -1,8 +1,10 @@
 """Matches the options to the first element, once, and then makes batches of its structure."""
 
+from collections.abc import Iterable
+from operator import call
 from typing import Any
 
-from beam_tfrecord.batching.columns import SparseColumn
+from beam_tfrecord.batching.columns import Column, SparseColumn
 from beam_tfrecord.batching.components import Component, Padded, Sparse, Stacked
 from beam_tfrecord.batching.options import Options, parse_shape
 from beam_tfrecord.batching.sparse import is_sparse
@@ -32,15 +34,17 @@ class Plan:
             if sparse or isinstance(leaf, SparseColumn):
                 self._components.append(Sparse(name, default))
             elif padding:
+                if value is None and isinstance(leaf, Column):
+                    value = leaf.padding
                 self._components.append(Padded(name, default, parse_shape(shape), value, padding))
             else:
                 self._components.append(Stacked(name, default))
+        self._joiners = [component.from_leaves for component in self._components]
 
     def from_elements(self, elements: list[Any]) -> Any:
         if self._structure.is_leaf and not self._with_lengths:
             return self._components[0].from_leaves(elements)
-        pairs = zip(self._components, self._structure.split(elements), strict=True)
-        return self._build([component.from_leaves(leaves) for component, leaves in pairs])
+        return self._build(map(call, self._joiners, self._structure.split(elements)))
 
     def order(self, columns: dict[str, Any]) -> list[Any]:
         """A table's columns in the form that `from_columns` takes."""
@@ -50,7 +54,7 @@ class Plan:
         pairs = zip(self._components, columns, strict=True)
         return self._build([each.from_column(column, start, stop) for each, column in pairs])
 
-    def _build(self, leaves: list[Any]) -> Any:
+    def _build(self, leaves: Iterable[Any]) -> Any:
         batch = self._structure.build(iter(leaves))
         if not self._with_lengths:
             return batch

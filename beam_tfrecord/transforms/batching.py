@@ -32,13 +32,19 @@ class Batch(_Batching):
     """Stacks each leaf of `batch_size` elements along a new first axis, in no set order.
 
     Every batch is full, except at most one in each window, which `drop_remainder` drops.
-    `defaults` is a dict of the values that stand in for None.
+    `defaults` is a dict of the values that stand in for None. With the `schema` of the tables'
+    Examples, sparse and ragged features arrive assembled.
     """
 
     def __init__(
-        self, batch_size: int, drop_remainder: bool = False, *, defaults: Any = None
+        self,
+        batch_size: int,
+        drop_remainder: bool = False,
+        *,
+        defaults: Any = None,
+        schema: Any = None,
     ) -> None:
-        super().__init__([Options(batch_size, drop_remainder, None, defaults)])
+        super().__init__([Options(batch_size, drop_remainder, None, defaults, schema)])
 
 
 class PaddedBatch(_Batching):
@@ -56,9 +62,10 @@ class PaddedBatch(_Batching):
         *,
         with_lengths: bool = False,
         defaults: Any = None,
+        schema: Any = None,
     ) -> None:
         padding = Padding(padded_shapes, padding_values, with_lengths)
-        super().__init__([Options(batch_size, drop_remainder, padding, defaults)])
+        super().__init__([Options(batch_size, drop_remainder, padding, defaults, schema)])
 
 
 class BucketByLength(_Batching):
@@ -82,6 +89,7 @@ class BucketByLength(_Batching):
         drop_remainder: bool = False,
         with_lengths: bool = False,
         defaults: Any = None,
+        schema: Any = None,
     ) -> None:
         buckets = Buckets(
             length_fn,
@@ -94,6 +102,7 @@ class BucketByLength(_Batching):
             drop_remainder=drop_remainder,
             with_lengths=with_lengths,
             defaults=defaults,
+            schema=schema,
         )
         super().__init__(buckets.options, buckets)
 
