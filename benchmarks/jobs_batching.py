@@ -6,10 +6,12 @@ import numpy as np
 
 from beam_tfrecord.batching.functions import batch, padded_batch
 from beam_tfrecord.batching.sparse import SparseValue
+from beam_tfrecord.reading.batches import read_batches
 from benchmarks.harness import Case, Job, Side
 from benchmarks.shapes import SHAPES
 
 BATCH_SIZE = 128
+MIN_ROWS = 5000  # Fewer would be batched too quickly to time.
 DTYPES = {int: np.int64, float: np.float32, bytes: object}
 SPARSE_VALUES = [0, 1, 5, 10, 100]
 SPARSE_BATCH_SIZES = [1, 32, 64, 128, 1024]
@@ -63,7 +65,10 @@ def dense_case(name, rows, shape):
 
     dtypes = [(key, DTYPES[kind]) for key, (kind, _) in shape.features.items()]
     tensors = {key: tf.constant(np.array([row[key] for row in rows], to)) for key, to in dtypes}
-    dataset = tf.data.Dataset.from_tensor_slices(tensors).batch(BATCH_SIZE)
+    dataset = tf.data.Dataset.from_tensor_slices(tensors)
+    if (passes := MIN_ROWS // len(rows)) > 1:
+        dataset, rows = dataset.repeat(passes), rows * passes
+    dataset = dataset.batch(BATCH_SIZE)
     peers = {
         "tf.data": side(dataset.as_numpy_iterator),
         "NumPy": side(lambda: numpy_dense(rows, dtypes)),
@@ -143,8 +148,33 @@ def sparse_cases(_):
             yield sparse_case(count, size)
 
 
+def files_case(shape, path):
+    import tensorflow as tf
+
+    with tf.io.TFRecordWriter(path) as writer:
+        for record in shape.records():
+            writer.write(record)
+    # With these parse_example pads by itself, and makes no sparse tensor on the way.
+    padded = {
+        name: tf.io.FixedLenSequenceFeature([], spec.dtype, allow_missing=True)
+        for name, spec in shape.spec(tf.io).items()
+        if isinstance(spec, tf.io.VarLenFeature)
+    }
+    spec = shape.spec(tf.io) | padded
+    dataset = tf.data.TFRecordDataset(path).batch(BATCH_SIZE)
+    dataset = dataset.map(lambda records: tf.io.parse_example(records, spec))
+    ours = side(lambda: read_batches(path, spec, BATCH_SIZE))
+    return Case(shape.name, ours, {"tf.data": side(dataset.as_numpy_iterator)}, same)
+
+
+def files_cases(scratch):
+    for shape in SHAPES:
+        yield files_case(shape, str(scratch / f"{shape.name}.tfrecord"))
+
+
 JOBS = [
     Job("dense batch", 2, dense_cases),
     Job("padded batch", 2, padded_cases),
     Job("sparse batch", 2, sparse_cases),
+    Job("files to padded batches", 2, files_cases),
 ]

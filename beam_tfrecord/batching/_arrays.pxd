@@ -13,6 +13,9 @@ cdef struct Fields:
     PyObject* dtype
     int flags
 
+ctypedef Fields* FieldsPointer
+ctypedef PyObject* Borrowed
+
 cdef enum:
     CONTIGUOUS = 0x1
     ALIGNED = 0x100

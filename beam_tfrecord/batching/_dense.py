@@ -14,7 +14,8 @@ from cython.cimports.beam_tfrecord.batching._arrays import (
     ARRAY,
     OBJECT,
     WRITABLE,
-    Fields,
+    Borrowed,
+    FieldsPointer,
     at,
     copy,
     dtype_of,
@@ -25,7 +26,6 @@ from cython.cimports.beam_tfrecord.batching._arrays import (
 from cython.cimports.cpython.buffer import PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from cython.cimports.cpython.float import PyFloat_AS_DOUBLE
 from cython.cimports.cpython.list import PyList_GET_ITEM
-from cython.cimports.cpython.ref import PyObject
 
 from beam_tfrecord.batching._arrays import NUMBER
 
@@ -96,7 +96,7 @@ class _Survey:
 class _Filler:
     """Writes into a batch. Unless `exact`, a value may be shorter than its place."""
 
-    target = cython.declare(cython.pointer[Fields])
+    target: FieldsPointer
     steps = cython.declare(cython.Py_ssize_t[32])  # type: ignore
     itemsize: cython.Py_ssize_t
     dtype: Any
@@ -164,9 +164,7 @@ class _Filler:
             copy(place, cython.cast(cython.p_char, cython.address(address)), self.itemsize, True)
         elif type(item) is bool and self.dtype is _BOOL:
             place[0] = item is True
-        elif (type(item) is float and self.dtype is _FLOAT64) or (
-            type(item) is int and self.dtype is _FLOAT64 and -(2**53) <= item <= 2**53
-        ):
+        elif self.dtype is _FLOAT64 and _is_double(item):
             cython.cast(cython.p_double, place)[0] = item
         elif type(item) is ARRAY:
             return self.put_array(item, place, self.target.rank)
@@ -205,7 +203,7 @@ class _Filler:
         if whole:
             copy(place, source.data, size_of(source) * self.itemsize, self.objects)
         elif size_of(source):
-            self.put_rows(source.data, source.shape, place, axis)
+            self.put_rows(source.data, source, 0, place, axis)
         return True
 
     @cython.cfunc
@@ -213,20 +211,22 @@ class _Filler:
     def put_rows(
         self,
         data: cython.p_char,
-        shape: cython.p_Py_ssize_t,
+        source: FieldsPointer,
+        inner: cython.int,
         place: cython.p_char,
         axis: cython.int,
     ) -> cython.p_char:
         """Copies an array row by row, and returns how far it has read."""
+        size: cython.Py_ssize_t = source.shape[inner]
         step: cython.Py_ssize_t = self.steps[axis]
         index: cython.Py_ssize_t
         if axis + 1 == self.target.rank:
-            copy(place, data, shape[0] * step, self.objects)
-            data = at(data, shape[0] * step)
+            copy(place, data, size * step, self.objects)
+            data = at(data, size * step)
         else:
-            for index in range(shape[0]):
+            for index in range(size):
                 row = at(place, index * step)
-                data = self.put_rows(data, cython.address(shape[1]), row, axis + 1)
+                data = self.put_rows(data, source, inner + 1, row, axis + 1)
         return data
 
     @cython.cfunc
@@ -238,7 +238,7 @@ class _Filler:
         place: cython.p_char,
         axis: cython.int,
     ) -> cython.bint:
-        """Copies the entries `[start, stop)` of an axis. `parts` are the offsets, then the values."""
+        """Copies the entries `[start, stop)` of an axis. `parts` holds offsets, then values."""
         step: cython.Py_ssize_t = self.steps[axis]
         last: cython.bint = axis + 1 == self.target.rank
         source = readable(parts[axis], self.dtype if last else _INT64, 1)
@@ -295,6 +295,12 @@ def fill_ragged(batch: Any, values: Any, offsets: list[Any], start: cython.Py_ss
         raise ValueError("the offsets do not agree with the values or with the batch")
 
 
+@cython.cfunc
+@cython.inline
+def _is_double(item: Any) -> cython.bint:
+    return type(item) is float or (type(item) is int and -(2**53) <= item <= 2**53)
+
+
 # These two borrow their references, since counting them would write to every number's memory.
 
 
@@ -304,10 +310,10 @@ def _put_ints(items: list[Any], target: cython.p_longlong) -> cython.Py_ssize_t:
     index: cython.Py_ssize_t
     try:
         for index in range(len(items)):
-            item: cython.pointer[PyObject] = PyList_GET_ITEM(items, index)
+            item: Borrowed = PyList_GET_ITEM(items, index)
             if cython.cast(object, item.ob_type) is not int:
                 return index
-            target[index] = cython.cast(object, item)
+            target[index] = cython.cast(cython.longlong, cython.cast(object, item))
     except OverflowError:
         return 0
     return len(items)
@@ -319,7 +325,7 @@ def _put_floats(items: list[Any], target: cython.p_double) -> cython.Py_ssize_t:
     """Returns how many it has copied."""
     index: cython.Py_ssize_t
     for index in range(len(items)):
-        item: cython.pointer[PyObject] = PyList_GET_ITEM(items, index)
+        item: Borrowed = PyList_GET_ITEM(items, index)
         if cython.cast(object, item.ob_type) is not float:
             return index
         target[index] = PyFloat_AS_DOUBLE(cython.cast(object, item))

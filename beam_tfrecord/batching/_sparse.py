@@ -9,7 +9,7 @@ import numpy as np
 from cython.cimports.beam_tfrecord.batching._arrays import (
     ARRAY,
     OBJECT,
-    Fields,
+    FieldsPointer,
     at,
     copy,
     dtype_of,
@@ -18,7 +18,7 @@ from cython.cimports.beam_tfrecord.batching._arrays import (
 )
 
 _INT64 = cython.declare(object, np.dtype(np.int64))
-_empty = np.empty
+_empty: Any = np.empty
 
 
 def stack_sparse(leaves: list[Any], kind: object) -> tuple[Any, Any, Any] | None:
@@ -75,8 +75,8 @@ def stack_sparse(leaves: list[Any], kind: object) -> tuple[Any, Any, Any] | None
 @cython.exceptval(check=False)
 def _put_indices(
     target: cython.p_longlong,
-    cells: cython.pointer[Fields],
-    limits: cython.pointer[Fields],
+    cells: FieldsPointer,
+    limits: FieldsPointer,
     largest: cython.p_longlong,
 ) -> cython.bint:
     """Writes one leaf's indices behind its row number, and grows the dense shape to hold it."""

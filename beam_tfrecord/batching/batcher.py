@@ -26,7 +26,7 @@ class Batcher:
 
     def __init__(self, options: Options) -> None:
         self._options = options
-        self._size = options.batch_size
+        self._size = min(options.batch_size, sys.maxsize)
         self._note = options.schema and note_of(options.schema)
         self._plan: Plan | None = None
         self._takes_tables: bool | None = None
@@ -64,12 +64,11 @@ class Batcher:
             for table in chain(head, elements):
                 yield from self.add(table)
         else:
-            size = min(self._size, sys.maxsize)
-            chunk = head + list(islice(elements, size - 1))
-            while len(chunk) == size:
-                yield (self._plan or self._plan_for(chunk[0])).from_elements(chunk)
-                chunk = list(islice(elements, size))
-            self._waiting = chunk
+            for chunk in _chunks(iterable, head, elements, self._size):
+                if len(chunk) < self._size:
+                    self._waiting = chunk
+                else:
+                    yield (self._plan or self._plan_for(chunk[0])).from_elements(chunk)
         yield from self.finish()
 
     def _add_table(self, table: Any) -> Iterable[Any]:
@@ -107,3 +106,17 @@ class Batcher:
         if self._plan is None:
             self._plan = Plan(first, self._options)
         return self._plan
+
+
+def _chunks(
+    iterable: Iterable[Any], head: list[Any], rest: Iterator[Any], size: int
+) -> Iterator[list[Any]]:
+    """Cuts `iterable`, which is `head` and then `rest`."""
+    if type(iterable) is list:  # A slice takes half the time of iterating.
+        yield from (iterable[start : start + size] for start in range(0, len(iterable), size))
+        return
+    chunk = head + list(islice(rest, size - 1))
+    while len(chunk) == size:
+        yield chunk
+        chunk = list(islice(rest, size))
+    yield chunk

@@ -39,7 +39,8 @@ def note_of(schema: Schema) -> bytes:
 
 def assemble_features(columns: dict[str, Any], note: bytes) -> dict[str, Any]:
     """Puts each feature whose columns are all there in their place."""
-    assembled, dropped = {}, set()
+    assembled: dict[str, Any] = {}
+    dropped = set()
     for name, feature in json.loads(note, object_hook=_untagged).items():
         if not all(part in columns for part in feature["parts"]):
             continue

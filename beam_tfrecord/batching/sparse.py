@@ -41,7 +41,7 @@ class SparseValue(_Parts):
 
     def __eq__(self, other: Any) -> bool:
         if not is_sparse(other):
-            return NotImplemented
+            return False
         other = as_sparse(other)
         floats = self.values.dtype.kind in "fc" and other.values.dtype.kind in "fc"
         return (

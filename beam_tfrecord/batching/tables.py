@@ -23,7 +23,16 @@ def join_tables(tables: list[Any]) -> Any:
                 f"cannot batch tables with different columns: {names} and "
                 f"{sorted(table.column_names)}"
             )
+    if any(table.schema != tables[0].schema for table in tables):
+        tables = [widened(table) for table in tables]
     return pa.concat_tables(tables, promote_options="default")
+
+
+def widened(table: Any) -> Any:
+    """The same values, in types that no amount of text overflows."""
+    fields = [field.with_type(_wide(field.type)) for field in table.schema]
+    schema = pa.schema(fields, table.schema.metadata)
+    return table if schema == table.schema else table.cast(schema)
 
 
 def columns_of(table: Any, defaults: Mapping[Any, Any] | None) -> dict[str, Any]:
@@ -119,6 +128,18 @@ def _fill_nulls(array: Any, path: Path, default: Any) -> Any:
         raise (TypeError if isinstance(error, TypeError) else ValueError)(cause) from None
     rows = np.where(to_numpy(array.is_null()), len(array), np.arange(len(array)))
     return pa.chunked_array([*array.chunks, filler]).take(rows)
+
+
+def _wide(kind: Any) -> Any:
+    if types.is_dictionary(kind):
+        return _wide(kind.value_type)
+    if types.is_list(kind) or types.is_large_list(kind):
+        return pa.large_list(kind.value_field.with_type(_wide(kind.value_type)))
+    if types.is_struct(kind):
+        return pa.struct([field.with_type(_wide(field.type)) for field in kind])
+    if types.is_string(kind):
+        return pa.large_string()
+    return pa.large_binary() if types.is_binary(kind) else kind
 
 
 def _is_list(kind: Any) -> bool:

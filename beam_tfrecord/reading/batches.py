@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from beam_tfrecord.batching.batcher import Batcher
 from beam_tfrecord.batching.options import Options, Padding, at_least
+from beam_tfrecord.batching.tables import widened
 from beam_tfrecord.core.blocks import MAX_RECORD_BYTES
 from beam_tfrecord.core.patterns import FileInfo, FilePattern, match_files
 from beam_tfrecord.core.ranges import ByteRange
@@ -110,7 +111,7 @@ def shuffled(tables: Iterable[pa.Table], size: int, random: np.random.Generator)
     pool: list[pa.Table] = []
     rows = 0
     for table in tables:
-        pool.append(table)
+        pool.append(widened(table))
         rows += len(table)
         if rows >= size + size // 2:  # Drawing many at once keeps the copies for each row few.
             mixed, order = _joined(pool), random.permutation(rows)
@@ -123,6 +124,6 @@ def shuffled(tables: Iterable[pa.Table], size: int, random: np.random.Generator)
 
 def _joined(pool: list[pa.Table]) -> pa.Table:
     """Empties the pool, so that its memory is not held twice."""
-    table = pa.concat_tables(pool, promote_options="permissive")
+    table = pa.concat_tables(pool)
     pool.clear()
     return table.combine_chunks()
