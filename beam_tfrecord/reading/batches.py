@@ -54,7 +54,7 @@ def read_batches(
     schema = as_schema(schema) if columns is None else as_schema(schema).select(columns)
     padding = Padding(padded_shapes, padding_values, with_lengths)
     batcher = Batcher(Options(batch_size, drop_remainder, padding, defaults, schema))
-    coder, reader = coder_for(schema), BlockReader(max_record_bytes=max_record_bytes)
+    coder, reader = coder_for(schema), BlockReader("tfrecord", None, max_record_bytes)
     passes = count() if repeat is None else range(at_least(0, repeat, "repeat"))
     shuffling = at_least(0, shuffle_buffer, "shuffle_buffer") > 1
     index, shares = shard

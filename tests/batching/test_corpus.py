@@ -8,7 +8,7 @@ from beam_tfrecord.batching.functions import batch, padded_batch
 from beam_tfrecord.batching.sparse import SparseValue
 from beam_tfrecord.transforms.batching import Batch, PaddedBatch
 from tests.batching.helpers import assert_same, collect, described, in_order
-from tests.support import RUNNERS, corpus_json, needs_corpus
+from tests.support import corpus_json, needs_corpus
 
 CASES = corpus_json("batch/cases.json")
 SOUND = [case for case in CASES if "batches" in case]
@@ -81,10 +81,11 @@ def transformed(root, case):
 
 
 @needs_corpus
-@pytest.mark.parametrize("runner", RUNNERS)
-def test_transforms_give_the_batches_of_tf_data(runner):
-    for start in range(0, len(SOUND), 8):  # A large pipeline is slow to build.
-        cases = SOUND[start : start + 8]
+@pytest.mark.parametrize(("runner", "step"), [("FnApiRunner", 1), ("BundleBasedDirectRunner", 8)])
+def test_transforms_give_the_batches_of_tf_data(runner, step):
+    chosen = SOUND[::step]  # The second runner is slow, so it takes a sample.
+    for start in range(0, len(chosen), 4):
+        cases = chosen[start : start + 4]
         found = collect(
             lambda root, cases=cases: [transformed(root, case) for case in cases] | beam.Flatten(),
             runner,
