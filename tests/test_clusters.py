@@ -63,8 +63,9 @@ def test_dataflow_translates_convert(translated, capsys):
     assert "Wrote" not in capsys.readouterr().out.split("\n", 1)[1]
 
 
+@pytest.mark.xfail(strict=True, reason="Dask has no Impulse, and recomputes side inputs")
 def test_the_main_job_runs_on_dask():
-    from distributed import LocalCluster
+    from distributed import LocalCluster, default_client
 
     arguments = samples.sequencefile_to_tfrecord()
     assert main(["convert", "in", "local/part"]) == 0
@@ -73,6 +74,8 @@ def test_the_main_job_runs_on_dask():
     ) as cluster:
         runner = "--runner=apache_beam.runners.dask.dask_runner.DaskRunner"
         address = f"--dask_client_address={cluster.scheduler_address}"
-        assert main(["convert", *arguments, runner, address]) == 0
+        status = main(["convert", *arguments, runner, address])
+        default_client().close()  # The runner leaves its client open.
+    assert status == 0
     assert len(features("out")) == 200
     assert sorted(features("out"), key=repr) == sorted(features("local"), key=repr)

@@ -23,7 +23,7 @@ def summarise(
     read = " and ".join(FORMAT_NAMES[name] for name in formats)
     stored = f"{counted(len(files), 'file')} ({read}, {size_text(sum(f.size for f in files))})"
     if "shards_written" not in counters:
-        print(escaped(f"Submitted {stored} for conversion to {output.shown()}"))
+        print(escaped(f"Ran {stored} to {output.shown()}. This runner reports no counts"))
         return
     shards = counters["shards_written"]
     print(f"Read {counted(counters.get('records_read', 0), 'record')} from {stored}")
