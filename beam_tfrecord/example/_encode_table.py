@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import cython
-from cython.cimports.beam_tfrecord.core._buffer import Buffer, claim
+from cython.cimports.beam_tfrecord.core._buffer import Buffer, claim, reserve
 from cython.cimports.beam_tfrecord.core._spans import Span
 from cython.cimports.beam_tfrecord.example._arrow_c import (
     ArrayPtr,
@@ -81,7 +81,10 @@ class TableEncoder(Writer):  # type: ignore[misc]
                 ends: Buffer = out[1]
                 with cython.nogil:
                     for row in range(count):
-                        encoder.write(claim(data, _gather_row(encoder, row)))
+                        size: cython.Py_ssize_t = _gather_row(encoder, row)
+                        if row == 0:  # Growing later would copy.
+                            reserve(data, min((size + (size >> 3)) * min(count, 1 << 26), 1 << 26))
+                        encoder.write(claim(data, size))
                         cython.cast(Int64s, claim(ends, 8))[0] = data.size
         except ExampleError as error:
             raise error.at(row) from None

@@ -48,7 +48,8 @@ def test_tfmd_keeps_the_feature_lists_apart():
 
 def test_a_dense_representation_reads_the_column_that_it_names():
     text = """feature { name: "stored" type: INT } tensor_representation_group { key: "" value {
-        tensor_representation { key: "shown" value { dense_tensor { column_name: "stored" } } } } }"""
+        tensor_representation { key: "shown" value { dense_tensor { column_name: "stored" } } }
+    } }"""
     assert ExampleProtoCoder(tfmd(text)).decode(example(stored=[1])) == {"stored": 1}
 
 
