@@ -94,8 +94,6 @@ class Scanner:
         end: Input = record.data + record.size
         while field.end < end:
             read_field(field.end, end, cython.address(field))
-            if field.tag == FIELD_2 and field.start < field.end and not self.sequence:
-                _refuse_sequence()
             if field.tag == FIELD_1 or field.tag == FIELD_2:
                 _scan_map(self, field.start, field.end, field.tag == FIELD_2)
         return 0
@@ -110,6 +108,8 @@ def _scan_map(scanner: Scanner, at: Input, end: Input, steps: cython.bint) -> cy
         read_field(pair.end, end, cython.address(pair))
         if pair.tag != FIELD_1:
             continue
+        if steps and not scanner.sequence:
+            _refuse_sequence()
         part: Field = Field(0, pair.start, pair.start)
         name: Field = part
         value: Input = pair.start
@@ -117,13 +117,14 @@ def _scan_map(scanner: Scanner, at: Input, end: Input, steps: cython.bint) -> cy
             first: cython.bint = part.end == pair.start
             read_field(part.end, pair.end, cython.address(part))
             if part.tag == FIELD_1:
+                if not first:  # A later name replaces an earlier one, which must be sound too.
+                    _check_name(name.start, name.end)
                 name = part
                 value = part.end if first else value
         key: Key = _key(name.start, name.end - name.start, steps)
         index: cython.Py_ssize_t = _bucket(scanner, key)[0]
         if index < 0:
-            if not is_utf8(Span(key.data, key.size)):
-                malformed(b"a feature's name is not UTF-8")
+            _check_name(name.start, name.end)
             if scanner.unknown == SKIP:
                 continue
             index = _meet(scanner, key.data, key.size, steps)
@@ -134,6 +135,15 @@ def _scan_map(scanner: Scanner, at: Input, end: Input, steps: cython.bint) -> cy
             scanner.found[scanner.found_count] = index
             scanner.found_count += 1
         entry.start, entry.end, entry.serial = value, pair.end, scanner.serial
+    return 0
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(-1, check=False)
+def _check_name(start: Input, end: Input) -> cython.int:
+    if not is_utf8(Span(start, end - start)):
+        malformed(b"a feature's name is not UTF-8")
     return 0
 
 

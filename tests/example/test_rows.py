@@ -354,6 +354,15 @@ def test_steps_of_a_fixed_shape_must_all_have_it():
             coder.encode({"x": steps})
 
 
+def test_feature_lists_that_hold_no_list_do_not_make_a_sequence_example():
+    assert coder_of(scalar(int)).decode(example(x=[1]) + bytes.fromhex("12020801")) == {"x": 1}
+
+
+def test_a_name_that_a_later_one_replaces_must_be_text_too():
+    with pytest.raises(ExampleError, match="not UTF-8"):
+        coder_of(VarLenFeature(int)).decode(bytes.fromhex("0a080a060a01ff0a0178"))
+
+
 def test_a_strict_coder_refuses_a_feature_outside_its_schema():
     record = example(x=[1], y=[2])
     assert coder_of(scalar(int)).decode(record) == {"x": 1}
