@@ -12,7 +12,9 @@ check_kernels()
 
 if TYPE_CHECKING:
     from beam_tfrecord.batching.functions import batch as batch
+    from beam_tfrecord.batching.functions import bucket_by_length as bucket_by_length
     from beam_tfrecord.batching.functions import padded_batch as padded_batch
+    from beam_tfrecord.batching.functions import unbatch as unbatch
     from beam_tfrecord.batching.sparse import SparseValue as SparseValue
     from beam_tfrecord.core.blocks import Block as Block
     from beam_tfrecord.core.errors import CorruptFileError as CorruptFileError
@@ -76,7 +78,7 @@ if TYPE_CHECKING:
     from beam_tfrecord.transforms.tfrecord import WriteToTFRecordBatched as WriteToTFRecordBatched
 
 _EXPORTS = {
-    "batching.functions": ["batch", "padded_batch"],
+    "batching.functions": ["batch", "bucket_by_length", "padded_batch", "unbatch"],
     "batching.sparse": ["SparseValue"],
     "core.blocks": ["Block"],
     "core.errors": ["CorruptFileError", "Damage"],

@@ -108,15 +108,19 @@ def _read_segment(reading: Reading, marker: Marker, following: Marker | None) ->
         deque(trial.pieces(), maxlen=0)
         return trial.problem() is None
 
-    held, fault = None, None  # A block waits for the segment's checksum.
+    # Blocks wait for the checksum. A segment that we wrote has at most two.
+    held: list[Block] = []
+    fault = None
     for item in _blocks(reading, segment.inflation, window, marker.uncompressed_offset, may_resume):
-        if held:
-            yield held
-        held = item if isinstance(item, Block) else None
-        fault = fault or (item.cause if isinstance(item, Fault) else None)
+        if isinstance(item, Block):
+            held.append(item)
+        else:
+            fault = fault or item.cause
+        if len(held) > 2:
+            yield held.pop(0)
     problem = None if window.view(window.size, 1) else segment.problem()
-    if held and not segment.changed:
-        yield held
+    if not segment.changed:
+        yield from held
     if problem or fault:
         reading.report(marker.offset, segment.stop, _joined(problem, fault))
     if following is None and not problem and (not fault or may_resume()):

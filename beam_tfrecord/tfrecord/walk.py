@@ -74,6 +74,8 @@ def _sound_run(window: Window, start: int, limit: int, longest: int) -> Run:
         if length is None or length > longest or length + FRAME_BYTES <= need:
             break
         need = length + FRAME_BYTES
+        if parts and length > blocks.BLOCK_BYTES:  # It gets a block of its own.
+            break
     return Run(start, position, parts[0] if len(parts) == 1 else join_spans(parts))
 
 

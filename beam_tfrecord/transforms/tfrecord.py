@@ -5,7 +5,7 @@ The arguments before `*` are those of `apache_beam.io.tfrecordio`.
 
 import copy
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain, islice
 from typing import Any, BinaryIO, Unpack
 
@@ -14,6 +14,7 @@ import pyarrow as pa
 from apache_beam.coders import BytesCoder
 
 import beam_tfrecord.transforms.arrow  # noqa: F401
+from beam_tfrecord.batching.features import NOTE_KEY, note_of
 from beam_tfrecord.core.blocks import Block
 from beam_tfrecord.core.errors import OnDamage
 from beam_tfrecord.core.ranges import ByteRange
@@ -33,6 +34,7 @@ from beam_tfrecord.transforms.source import Decode, FileSet, Read, ReadOptions
 _BYTES = BytesCoder()
 _SAMPLE_FILES = 16
 _SAMPLE_BLOCKS = 32
+_note_of = lru_cache(16)(note_of)
 
 
 class ReadFromTFRecord(Read):
@@ -228,6 +230,8 @@ def _as_values(coder: Any) -> tuple[Decode, Any]:
 
 def _as_table(block: Block, on_damage: OnDamage | None, coder: ProtoCoder) -> list[pa.Table]:
     table = decode_table(coder, block, on_damage)
+    if (note := _note_of(coder.schema)) != b"{}":  # For batching to assemble sparse features.
+        table = table.replace_schema_metadata({**(table.schema.metadata or {}), NOTE_KEY: note})
     return [table] if table.num_rows or not table.num_columns else []
 
 

@@ -97,7 +97,7 @@ def test_features_arrive_assembled_with_their_true_lengths(features):
 @pytest.mark.parametrize("size", [3, 4])
 def test_features_arrive_assembled_in_a_pipeline(features, runner, size):
     def build(root):
-        return root | ReadFromTFRecordBatched(features, SPEC) | PaddedBatch(size, schema=SPEC)
+        return root | ReadFromTFRecordBatched(features, SPEC) | PaddedBatch(size)
 
     assert_same(collect(build, runner), [ASSEMBLED])
 
@@ -116,7 +116,6 @@ def test_tables_are_bounded_in_bytes_and_batches_in_rows(tmp_path):
     assert [len(one["image"]) for one in read_batches(path, IMAGE, 4)] == [4, 4, 2]
 
 
-@pytest.mark.xfail(strict=True, reason="a block ends with the record that fills it")
 def test_a_record_larger_than_a_table_arrives_alone(tmp_path):
     _, tables = image_tables(tmp_path, [400_000, 3_000_000, 400_000])
     assert [len(table) for table in tables if table.nbytes > 2 << 20] == [1]

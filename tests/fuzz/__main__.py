@@ -8,6 +8,8 @@ import atheris
 
 _, name, folder, *flags = sys.argv
 with atheris.instrument_imports(include=["beam_tfrecord"]):
+    # Small blocks let short inputs reach the code that joins them.
+    importlib.import_module("beam_tfrecord.core.blocks").BLOCK_BYTES = 1 << 10
     harness = importlib.import_module(f"tests.fuzz.fuzz_{name}")
     seeds = harness.seeds()
     harness.check(seeds[0])  # The package imports its modules on first use.
