@@ -1,11 +1,12 @@
 """The unit in which records move."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from beam_tfrecord.core._buffer import Buffer
-from beam_tfrecord.core._spans import Spans
+from beam_tfrecord.core._spans import Spans, join_spans
+from beam_tfrecord.core.errors import CorruptFileError
 
 BLOCK_BYTES = 1 << 20
 MAX_RECORD_BYTES = 2 << 30
@@ -36,3 +37,37 @@ class Block:
     def extent(self, index: int) -> tuple[int, int]:
         """The narrowest known stored offset and length that hold one record."""
         return self.offset, self.length
+
+
+@dataclass(frozen=True)
+class _JoinedBlock(Block):
+    parts: tuple[Block, ...]
+
+    def extent(self, index: int) -> tuple[int, int]:
+        for part in self.parts:
+            if index < len(part):
+                return part.extent(index)
+            index -= len(part)
+        raise IndexError(index)
+
+
+def joined(blocks: Iterable[Block], least_bytes: int) -> Iterator[Block]:
+    """Joins one file's blocks of records until they hold `least_bytes`."""
+    held: list[Block] = []
+
+    def release() -> Iterator[Block]:
+        if held:
+            first, last, records = held[0], held[-1], join_spans(one.records for one in held)
+            length = last.offset + last.length - first.offset
+            yield _JoinedBlock(first.path, first.offset, length, records, tuple(held))
+            held.clear()
+
+    try:
+        for block in blocks:
+            held.append(block)
+            if sum(one.records.nbytes for one in held) >= least_bytes:
+                yield from release()
+    except CorruptFileError:
+        yield from release()  # The records before the damage still arrive.
+        raise
+    yield from release()

@@ -16,7 +16,7 @@ from beam_tfrecord.core.ranges import ByteRange
 from beam_tfrecord.example.coder import coder_for
 from beam_tfrecord.example.schema import as_schema
 from beam_tfrecord.reading.blocks import BlockReader
-from beam_tfrecord.reading.decoding import decode_table
+from beam_tfrecord.reading.decoding import decode_table, table_bytes
 
 # Files whose sizes differ by less than this are dealt out whole, which saves opening each n times.
 _SIMILAR_SIZE = 0.95
@@ -54,7 +54,8 @@ def read_batches(
     schema = as_schema(schema) if columns is None else as_schema(schema).select(columns)
     padding = Padding(padded_shapes, padding_values, with_lengths)
     batcher = Batcher(Options(batch_size, drop_remainder, padding, defaults, schema))
-    coder, reader = coder_for(schema), BlockReader("tfrecord", None, max_record_bytes)
+    coder = coder_for(schema)
+    reader = BlockReader("tfrecord", None, max_record_bytes, table_bytes(coder))
     passes = count() if repeat is None else range(at_least(0, repeat, "repeat"))
     shuffling = at_least(0, shuffle_buffer, "shuffle_buffer") > 1
     index, shares = shard

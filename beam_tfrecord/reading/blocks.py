@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Literal
 
-from beam_tfrecord.core.blocks import MAX_RECORD_BYTES, Block
+from beam_tfrecord.core.blocks import BLOCK_BYTES, MAX_RECORD_BYTES, Block, joined
 from beam_tfrecord.core.errors import OnDamage
 from beam_tfrecord.core.files import Source, open_source
 from beam_tfrecord.core.patterns import FilePattern, match_files
@@ -26,6 +26,7 @@ class BlockReader:
     file_format: Format | None = None
     compression: str | None = None
     max_record_bytes: int = MAX_RECORD_BYTES
+    block_bytes: int = BLOCK_BYTES  # More joins the blocks of a TFRecord file.
 
     def __post_init__(self) -> None:
         if self.max_record_bytes < 0:
@@ -53,7 +54,8 @@ class BlockReader:
             )
         reading = Reading(source, on_damage, self.max_record_bytes)
         if not is_sequence:
-            return tfrecord.read_range(reading, owned, self.compression)
+            blocks = tfrecord.read_range(reading, owned, self.compression)
+            return joined(blocks, self.block_bytes) if self.block_bytes > BLOCK_BYTES else blocks
         if owned.start == 0 and owned.claim(0):
             cause = "it is a SequenceFile: use ReadFromSequenceFile or SequenceFileReader"
             reading.report(0, source.size, cause)

@@ -5,7 +5,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from beam_tfrecord.core._spans import Spans
-from beam_tfrecord.core.blocks import Block
+from beam_tfrecord.core.blocks import BLOCK_BYTES, Block
 from beam_tfrecord.core.errors import Damage, OnDamage
 from beam_tfrecord.example.errors import ExampleError
 
@@ -28,9 +28,14 @@ def decode_values(coder: Any, block: Block, on_damage: OnDamage | None = None) -
         except Exception as error:
             cause = f"{type(error).__name__}: {error}"
             if on_damage is None:
-                raise ValueError(f"{_place(block, index)}: the coder raised {cause}") from error
+                raise ValueError(f"{place_of(block, index)}: the coder raised {cause}") from error
             on_damage(Damage(block.path, *block.extent(index), cause, record))
     return values
+
+
+def table_bytes(coder: "ProtoCoder") -> int:
+    """How many bytes of records make a table. Each column has a fixed cost, which rows share."""
+    return min(max(BLOCK_BYTES, 3000 * len(coder.schema.columns)), 16 * BLOCK_BYTES)
 
 
 def decode_table(
@@ -53,13 +58,13 @@ def _decode_runs(
 
     def reject(index: int, error: ExampleError) -> None:
         if on_damage is None:
-            raise ExampleError(f"{_place(block, index)}: {error.cause}") from None
+            raise ExampleError(f"{place_of(block, index)}: {error.cause}") from None
         on_damage(Damage(block.path, *block.extent(index), error.cause, block.records[index]))
 
     return around_rejects(attempt, reject, 0, len(block))
 
 
-def _place(block: Block, index: int) -> str:
+def place_of(block: Block, index: int) -> str:
     offset, length = block.extent(index)
     if (offset, length) == (block.offset, block.length) and len(block) > 1:
         return f"{block.path}, record {index} of the block at byte {offset}"

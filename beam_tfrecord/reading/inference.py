@@ -8,7 +8,7 @@ from beam_tfrecord.example.errors import ExampleError
 from beam_tfrecord.example.schema import Schema
 from beam_tfrecord.example.statistics import SchemaAccumulator
 from beam_tfrecord.reading.blocks import read_blocks
-from beam_tfrecord.reading.decoding import _place
+from beam_tfrecord.reading.decoding import place_of
 
 
 def infer_schema(file_pattern: FilePattern, *, sample: int | None = None) -> Schema:
@@ -40,7 +40,7 @@ def survey_blocks(
         try:
             accumulator.add(records, skip_bad=skip_bad)
         except ExampleError as error:
-            raise ExampleError(f"{_place(block, error.index or 0)}: {error.cause}") from None
+            raise ExampleError(f"{place_of(block, error.index or 0)}: {error.cause}") from None
         if accumulator.records == sample:
             break
     return accumulator

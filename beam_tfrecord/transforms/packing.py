@@ -12,10 +12,9 @@ from apache_beam.pvalue import TaggedOutput
 from apache_beam.transforms.window import GlobalWindows
 
 from beam_tfrecord.core._spans import Spans
-from beam_tfrecord.core.blocks import BLOCK_BYTES
 from beam_tfrecord.example.coder import ProtoCoder, coder_for
 from beam_tfrecord.example.errors import ExampleError
-from beam_tfrecord.reading.decoding import around_rejects
+from beam_tfrecord.reading.decoding import around_rejects, table_bytes
 from beam_tfrecord.sharding._packer import Packer
 from beam_tfrecord.sharding.commit import Tally
 from beam_tfrecord.sharding.names import destination_text
@@ -137,7 +136,7 @@ class PackTables(Pack):
             yield from self._note(schemas=(*self._tally.schemas, coder.schema))
         for destination, part in self._by_destination(table):
             # Slices keep the encoded bytes in the cache, and their memory bounded.
-            step = 1 + part.num_rows * BLOCK_BYTES // (part.nbytes + 16 * part.num_rows)
+            step = 1 + part.num_rows * table_bytes(coder) // (part.nbytes + 16 * part.num_rows)
             for start in range(0, part.num_rows, step):
                 yield from self._pack(coder, part.slice(start, step), start, destination)
 

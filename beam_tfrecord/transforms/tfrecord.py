@@ -5,6 +5,7 @@ The arguments before `*` are those of `apache_beam.io.tfrecordio`.
 
 import copy
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache, partial
 from itertools import chain, islice
 from typing import Any, BinaryIO, Unpack
@@ -21,7 +22,7 @@ from beam_tfrecord.core.ranges import ByteRange
 from beam_tfrecord.example.coder import ProtoCoder, coder_for
 from beam_tfrecord.example.schema import as_schema
 from beam_tfrecord.reading.blocks import BlockReader
-from beam_tfrecord.reading.decoding import decode_table, decode_values
+from beam_tfrecord.reading.decoding import decode_table, decode_values, table_bytes
 from beam_tfrecord.reading.inference import infer_from_blocks
 from beam_tfrecord.tfrecord._frames import Framer, append_frame
 from beam_tfrecord.tfrecord.options import AnyOptions, TFRecordOptions, settle
@@ -114,6 +115,8 @@ class ReadFromTFRecordBatched(Read):
         )
         self._coder = None if schema is None else _table_coder(schema, columns)
         self._infer = partial(_infer_coder, files, self._reader, columns)
+        if self._coder is not None:
+            self._reader = replace(self._reader, block_bytes=table_bytes(self._coder))
 
     def decode_inputs(self, pipeline: beam.Pipeline) -> list[Any]:
         if self._coder is not None:
@@ -134,7 +137,8 @@ class ReadAllFromTFRecordBatched(Read):
         with_filename: bool = False,
         **options: Unpack[ReadOptions],
     ) -> None:
-        decode = partial(_as_table, coder=_table_coder(schema, columns))
+        coder = _table_coder(schema, columns)
+        decode = partial(_as_table, coder=coder)
         super().__init__(
             None,
             "tfrecord",
@@ -144,6 +148,7 @@ class ReadAllFromTFRecordBatched(Read):
             with_filename=with_filename,
             **options,
         )
+        self._reader = replace(self._reader, block_bytes=table_bytes(coder))
 
 
 class WriteToTFRecord(Write):

@@ -153,3 +153,15 @@ def test_our_coder_works_in_beams_own_transforms(tmp_path):
     run(ROWS, beam.io.WriteToTFRecord(f"{tmp_path}/x", CODER))
     with pipeline() as p:
         assert_that(p | beam.io.ReadFromTFRecord(f"{tmp_path}/x*", CODER), equal_to(ROWS))
+
+
+def test_a_wide_schema_gets_larger_tables_and_still_exact_offsets(tmp_path):
+    coder = ExampleProtoCoder({f"feature {n}": FixedLenFeature([], int) for n in range(2000)})
+    record = coder.encode(dict.fromkeys(coder.schema.specs, 1))
+    write(tmp_path / "a", [record] * 90 + [b"\xff"] + [record] * 10)
+    with pipeline() as p:
+        source = ReadFromTFRecordBatched(tmp_path, coder.schema)
+        tables, damage = p | source.with_exception_handling()
+        assert_that(tables | beam.Map(len), equal_to([100]))
+        offsets = damage | beam.Map(lambda one: one.offset)
+        assert_that(offsets, equal_to([90 * (len(record) + 16)]), label="damage")
