@@ -61,7 +61,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     schema.add_argument("--sample", type=_at_least(1), metavar="N", help="read N records, not all")
     for one in (head, schema):
         one.add_argument("--records", choices=_SIDES, help="the side of a SequenceFile to look at")
-        one.add_argument("--raw", action="store_true", help="leave Writables serialized")
+        _writable_flags(one.add_argument)
 
     verify = command("verify", "checks", "check every checksum, and list each damaged range")
     verify.add_argument("--salvage", metavar="OUT", help="write the sound records to this file")
@@ -99,7 +99,7 @@ def _convert_flags(parser: argparse.ArgumentParser) -> None:
         help="text, bytes, int, float, bool, date, timestamp or instant; may be repeated",
     )
     add("--records", choices=_SIDES, help="the side of a SequenceFile that is the record")
-    add("--raw", action="store_true", help="leave Writables serialized")
+    _writable_flags(add)
     add("--dead-letters", metavar="FILE", help="list bad rows and damage here, and go on")
     add("--no-split", action="store_true", help="give each record file to one worker")
 
@@ -132,6 +132,18 @@ def _convert_flags(parser: argparse.ArgumentParser) -> None:
     add("--key-class", metavar="CLASS", help="of a SequenceFile written with --records pair")
     add("--value-class", metavar="CLASS", help="likewise (default: BytesWritable)")
     add("--workers", type=_at_least(1), default=1, metavar="N", help="local worker processes")
+
+
+def _writable_flags(add: Callable[..., object]) -> None:
+    add("--raw", action="store_true", help="leave Writables serialized")
+    add(
+        "--writable",
+        type=_writable,
+        action="append",
+        default=[],
+        metavar="CLASS=LIKE",
+        help="read a class like a built-in one, as in Id=LongWritable or Words=Text[]",
+    )
 
 
 class _Version(argparse.Action):
@@ -178,6 +190,15 @@ def _column_type(text: str) -> tuple[str, str]:
     if not name:
         raise argparse.ArgumentTypeError(f"expected COLUMN=TYPE, as in zip=text, not {text!r}")
     return name, {"string": "text", "str": "text"}.get(type_name, type_name)
+
+
+def _writable(text: str) -> tuple[str, Any]:
+    from beam_tfrecord import ArrayOf
+
+    match = re.fullmatch(r"(.+)=([\w.]+)((?:\[\]){0,2})", text)
+    if match is None:
+        raise argparse.ArgumentTypeError(f"expected the like of Words=Text[], not {text!r}")
+    return match[1], ArrayOf(match[2], len(match[3]) // 2) if match[3] else match[2]
 
 
 def _delimiter(text: str) -> str:

@@ -101,7 +101,7 @@ def _check_flags(arguments: argparse.Namespace, formats: dict[str, str], output:
         **dict.fromkeys(["key_class", "value_class"], target == "sequencefile"),
         "types": has_columns or has_pairs,
         "records": has_pairs or target == "sequencefile",
-        "raw": has_pairs,
+        **dict.fromkeys(["raw", "writable"], has_pairs),
     }
     for flag, applied in applies.items():
         if not applied and getattr(arguments, flag):
@@ -134,7 +134,7 @@ def _source(
         from beam_tfrecord.cli.job import pair_schema
 
         return pair_schema(arguments)
-    view = bt.RecordView(arguments.records, arguments.raw, types)
+    view = bt.RecordView(arguments.records, arguments.raw, types, dict(arguments.writable))
     if not arguments.dead_letters:
         for path in formats.values():
             for block in blocks_of(path, arguments):

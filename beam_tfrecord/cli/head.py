@@ -61,11 +61,12 @@ def _pairs(path: str, arguments: argparse.Namespace) -> Iterator[tuple[Any, Any]
         classes = {reader.header.key_class, reader.header.value_class}
     # Any class can at least be shown as its bytes.
     unknown = [name for name in classes if not name.startswith("org.apache.hadoop.")]
+    writables = {**dict.fromkeys(unknown, _remaining_bytes), **dict(arguments.writable)}
     with SequenceFileReader(
         path,
         raw=arguments.raw,
         text="bytes",
-        writables={} if arguments.raw else dict.fromkeys(unknown, _remaining_bytes),
+        writables={} if arguments.raw else writables,
         max_record_bytes=arguments.max_record_size,
     ) as reader:
         yield from reader

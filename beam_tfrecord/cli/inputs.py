@@ -43,7 +43,7 @@ def record_blocks(arguments: argparse.Namespace) -> Iterator[Block]:
         view = None
         for block in blocks_of(path, arguments):
             side = arguments.records or (None if view else RecordView.example_side(block))
-            view = view or RecordView(side or "pair", arguments.raw)
+            view = view or RecordView(side or "pair", arguments.raw, {}, dict(arguments.writable))
             yield dataclasses.replace(block, records=view(block))
 
 

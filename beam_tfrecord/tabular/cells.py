@@ -112,8 +112,10 @@ class Rule:
         absent = (kinds == EMPTY) | (kinds == MISSING)
         if self.date_format:
             values = self._dates(cells)
-        elif pa.types.is_boolean(self.type) or pa.types.is_temporal(self.type):
-            values = _cast(_only(cells, ~absent), self.type)
+        elif pa.types.is_boolean(self.type):
+            values = _cast(_only(cells, _fits(cells, "(?i)true|false|0|1")), self.type)
+        elif pa.types.is_temporal(self.type):
+            values = _cast(_only(cells, _fits(cells, r"\d+[-:].*")), self.type)
         else:
             values = self._numbers(cells, kinds)
         return values, ~absent & _mask(values.is_null())

@@ -173,6 +173,8 @@ def _header(top: Rows, dialect: Dialect) -> tuple[str, ...]:
     names = [name.strip() for name in dialect.cells(top, 0)]
     if "\0" in "".join(names):
         raise ValueError(f"{place}: the header holds NUL. If it is UTF-16, pass --encoding")
+    if len(names) + 1 == width and len(names) > 1:  # Only the rows may end in a delimiter.
+        names.append("")
     body = top.take(1 + np.flatnonzero(top.widths[1:] == len(names)))
     columns = dialect.parse(body) if len(body) else [pa.nulls(0) for _ in names]
     unnamed = [at for at, name in enumerate(names) if not name and any(columns[at].to_pylist())]
@@ -182,7 +184,7 @@ def _header(top: Rows, dialect: Dialect) -> tuple[str, ...]:
         raise ValueError(
             f"{place} names {sum(map(bool, names))} of {max(width, len(names))} columns, so it "
             f"may be a title. Pass --skip-rows {_likely_header(top, dialect, width) - 1} to start "
-            "further down, or --names to name the columns"
+            "further down, --names to name the columns, or another --delimiter"
         )
     numbers = [name for name in names if _NUMBER.fullmatch(name)]
     if numbers and numbers != [str(n) for n in range(max(len(numbers), 2))] and not settled:

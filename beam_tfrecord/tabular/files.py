@@ -88,7 +88,11 @@ class TabularFiles:
         if given is None:
             by_name = {field.name: field for field in fields}
             own = pa.schema(by_name[name].with_name(key) for key, name in self._sources.items())
-            given = as_schema(with_types(own, types))
+            own = with_types(own, types)
+            try:
+                given = as_schema(own)
+            except ValueError as error:
+                raise ValueError(f"{error}. See --columns and --type COLUMN=text") from None
         self.schema: Schema = given
         self._coder = coder_for(given)
 

@@ -23,7 +23,10 @@ from beam_tfrecord.tabular.rows import Rows
 
 MAX_DEPTH = 32
 MAX_KEYS = 10_000
-_FEW_LINES = 16
+MAX_NESTED_KEYS = 1000
+_FIRST_LINES = 16
+_PYTHON_BYTES = 1 << 16
+_MOST_CELLS = 1 << 22  # Each key takes memory in every row, even where it is missing.
 _KINDS = {
     bool: "true or false",
     int: "a number",
@@ -59,6 +62,9 @@ class Shape:
             return pa.list_(self.children.get("", Shape()).to_arrow())
         return _SCALARS[self.kind] if self.kind else pa.null()
 
+    def leaves(self) -> int:
+        return sum(child.leaves() for child in self.children.values()) or 1
+
     def admit(self, value: Any, path: tuple[str, ...], *, widen: bool) -> None:
         kind = type(value)
         if value is None:
@@ -80,8 +86,9 @@ class Shape:
             for key, item in value.items() if kind is dict else (("", item) for item in value):
                 if key not in self.children and not widen:
                     raise _misfit((*path, key), "is not in the --sample")
-                if key not in self.children and len(self.children) >= MAX_KEYS:
-                    raise _misfit(path or (key,), f"brings more than {MAX_KEYS} different keys")
+                most = MAX_NESTED_KEYS if path else MAX_KEYS
+                if key not in self.children and len(self.children) >= most:
+                    raise _misfit(path or (key,), f"brings more than {most} different keys")
                 self.children.setdefault(key, Shape()).admit(item, (*path, key), widen=widen)
 
 
@@ -100,12 +107,14 @@ class JsonLines:
         """With `widen`, the schema grows to hold the lines."""
         if not len(rows):
             return
-        if (table := self._with_arrow(rows, widen)) is not None:
+        fits = len(rows) == 1 or len(rows) * self._root.leaves() <= _MOST_CELLS
+        is_few = rows.text.nbytes <= _PYTHON_BYTES and self.schema
+        if fits and (table := self._with_arrow(rows, widen)) is not None:
             yield rows, table
-        elif len(rows) <= _FEW_LINES:
+        elif len(rows) <= (1 if self.schema else _FIRST_LINES) or (fits and is_few):
             yield self._with_python(rows, on_damage, widen)
         else:
-            middle = len(rows) // 2 if self.schema else _FEW_LINES
+            middle = len(rows) // 2
             for half in (np.arange(middle), np.arange(middle, len(rows))):
                 yield from self.read(rows.take(half), on_damage, widen=widen)
 
@@ -124,6 +133,7 @@ class JsonLines:
                 pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
                 pyarrow.json.ParseOptions(self.schema, False, "ignore" if ignore else "error"),
             )
+            table.validate(full=True)  # Half a surrogate pair would pass as text.
         except pa.ArrowException:
             return None
         if any(map(_has_huge_float, table.columns)) and _LONG_INTEGER.search(data):

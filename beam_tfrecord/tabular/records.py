@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import cached_property
 from typing import Any
 
 from beam_tfrecord.core._spans import Spans, join_spans, spans_between
@@ -24,12 +24,19 @@ class RecordView:
     """Gives the serialized records of a block of either format. TFRecord's pass as they are.
 
     `records` is "key", "value", or "pair" for an Example of both without a Null side. None is
-    "pair", but refuses a file that starts with Examples. `types` is as in `TabularFiles`.
+    "pair", but refuses a file that starts with Examples. `raw` and `writables` are as in
+    `SequenceFileReader`, and `types` as in `TabularFiles`.
     """
 
     records: str | None = None
     raw: bool = False
     types: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    writables: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+
+    @cached_property
+    def _decoder(self) -> PairDecoder:
+        # An Example's bytes need not be UTF-8.
+        return PairDecoder(raw=self.raw, text="bytes", writables=self.writables)
 
     def __post_init__(self) -> None:
         if self.records not in (None, "key", "value", "pair"):
@@ -55,7 +62,7 @@ class RecordView:
             for side in ("value", "key"):
                 if _class_of(block, side).rpartition(".")[2] in _BYTE_STRINGS:
                     first = _one_side(block, side, min(len(block), _FIRST_PAYLOADS))
-                    pairs = _decoder(False).pairs(first, lambda damage: None)
+                    pairs = RecordView()._decoder.pairs(first, lambda damage: None)
                     if pairs and all(is_example(payload) for _, payload in pairs):
                         return side
         return None
@@ -63,7 +70,7 @@ class RecordView:
     def _payloads(self, block: SequenceBlock, side: str, on_damage: OnDamage | None) -> Spans:
         from beam_tfrecord.tabular.cells import is_text, spans_of_text
 
-        table = _decoder(self.raw).table(_one_side(block, side, len(block)), on_damage)
+        table = self._decoder.table(_one_side(block, side, len(block)), on_damage)
         if not is_text(table["value"].type):
             raise ValueError(
                 f"the {side}s of {block.path} are {_class_of(block, side)}, not bytes or text. "
@@ -72,10 +79,10 @@ class RecordView:
         return spans_of_text(table["value"].combine_chunks())
 
     def _pairs(self, block: SequenceBlock, on_damage: OnDamage | None) -> Spans:
-        table = _decoder(self.raw).table(block, on_damage)
+        table = self._decoder.table(block, on_damage)
         sides = [side for side in ("key", "value") if _class_of(block, side) != _NULL]
         try:
-            coder = _coder(table.select(sides).schema, tuple(self.types.items()))
+            coder = _coder(table.select(sides).schema, self.types)
         except ValueError as error:
             raise ValueError(f"{block.path}: {error}. --raw takes the serialized bytes") from None
 
@@ -112,13 +119,9 @@ def _one_side(block: SequenceBlock, side: str, count: int) -> SequenceBlock:
     )
 
 
-@lru_cache
-def _decoder(raw: bool) -> PairDecoder:
-    return PairDecoder(raw=raw, text="bytes")  # An Example's bytes need not be UTF-8.
-
-
-def _coder(schema: Any, types: tuple[tuple[str, str], ...]) -> Any:
+def _coder(schema: Any, types: Mapping[str, str]) -> Any:
+    # Imported here, so that a look at a TFRecord file does not load pyarrow.
     from beam_tfrecord.example.coder import coder_for
     from beam_tfrecord.tabular.types import with_types
 
-    return coder_for(with_types(schema, dict(types)))
+    return coder_for(with_types(schema, types))

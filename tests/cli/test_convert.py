@@ -69,6 +69,13 @@ def test_an_unknown_class_matters_only_on_the_side_that_is_taken(succeeds, fails
     assert list(bt.tf_record_iterator("o.gz")) == [b"v"]
 
 
+def test_an_array_class_is_read_once_its_elements_are_named(succeeds):
+    words = bt.CustomClass("com.example.Words", like=bt.ArrayOf("Text"))
+    write_pairs("a", ("NullWritable", words), [(None, ["x", "y"])])
+    succeeds("convert", "a", "o.gz", "--writable", "com.example.Words=Text[]")
+    assert features("o.gz") == [{"value": [b"x", b"y"]}]
+
+
 def test_parquet_survives_the_round_trip_through_its_own_schema(succeeds):
     pq.write_table(TABLE, "a.parquet")
     succeeds("convert", "a.parquet", "shards/")

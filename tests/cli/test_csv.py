@@ -52,6 +52,7 @@ SAME = {
     "spaces after commas": CLEAN.replace(",", ", ").replace(",  é", ", é"),
     "spaces around names and numbers": respelled(changes={"id": " id ", "0.25": " 0.25 "}),
     "trailing delimiter": CLEAN.replace("\n", ",\n"),
+    "trailing delimiter below the header": HEADER + (FIRST + SECOND).replace("\n", ",\n"),
     "capital booleans": respelled(changes={"true": "TRUE", "false": "False"}),
     "exponents": respelled(changes={"1234.5": "1.2345E+03"}),
     "decimal commas": respelled(";", {"1234.5": "1.234,5", "0.25": "0,25"}),

@@ -74,6 +74,17 @@ def test_a_bad_line_is_refused_with_its_number_or_set_aside(line, message, above
     assert [one.record for one in damage] == [line.encode()]
 
 
+def test_half_a_surrogate_pair_is_not_stored_as_text():
+    with pytest.raises(ValueError, match=r"line 101: .*surrogate"):
+        rows(write("a.jsonl", '{"w": "a"}\n' * 100 + '{"w": "\\udc00"}\n'))
+
+
+def test_an_object_used_as_a_map_is_refused():
+    write("a.jsonl", "".join(f'{{"m": {{"k{n}": 1}}}}\n' for n in range(1500)))
+    with pytest.raises(ValueError, match="line 1001: 'm' brings more than 1000 different keys"):
+        rows("a.jsonl")
+
+
 def test_a_file_that_starts_with_null_does_not_crash():
     with pytest.raises(ValueError, match="line 1"):
         rows(write("a.jsonl", "null\n" + PLAIN))
