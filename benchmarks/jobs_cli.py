@@ -38,8 +38,8 @@ print(next(line for line in open("/proc/self/status") if "VmHWM" in line), file=
 sys.exit(status)
 """
 PARQUET_SCRIPT = """
-import sys
-import apache_beam as beam, tensorflow as tf
+import os, sys
+import tensorflow as tf, apache_beam as beam
 from tensorflow_transform.coders import ExampleProtoCoder
 from tensorflow_transform.tf_metadata.schema_utils import schema_from_feature_spec
 Fixed = tf.io.FixedLenFeature
@@ -47,6 +47,7 @@ spec = {"id": Fixed([], tf.int64), "vector": Fixed([768], tf.float32)}
 coder = ExampleProtoCoder(schema_from_feature_spec(spec))
 with beam.Pipeline("FnApiRunner", argv=[]) as p:
     p | beam.io.ReadFromParquet(sys.argv[1]) | beam.io.WriteToTFRecord(sys.argv[2], coder, ".gz")
+os._exit(0)  # With these libraries loaded together, the interpreter can crash as it shuts down.
 """
 TENSORFLOW_START = """
 import itertools, json, sys

@@ -41,10 +41,12 @@ class RowSplitter:
     quotes: cython.bint
     backslash: cython.bint
     skip_spaces: cython.bint
-    # The state of one call.
-    at: cython.p_const_uchar
-    end: cython.p_const_uchar
+    # The state of one call, which reads `data[at:end]` and has written `size` bytes to `out`.
+    data: cython.p_const_uchar
+    at: int64_t
+    end: int64_t
     out: cython.p_uchar
+    size: int64_t
     lines: int64_t
     filled: cython.bint
 
@@ -60,13 +62,13 @@ class RowSplitter:
         were left out that held only delimiters.
         """
         source: Spans = Spans(data)
-        base: cython.p_const_uchar = source.base
         text: Buffer = Buffer(source.base_size + 1)
         offsets: Buffer = Buffer()
         facts: Buffer = Buffer()
-        first: cython.p_uchar = claim(text, source.base_size + 1)
         memset(claim(offsets, 8), 0, 8)
-        self.at, self.end, self.out, self.lines = base, base + source.base_size, first, 0
+        self.data, self.end = source.base, source.base_size
+        self.out = claim(text, self.end + 1)
+        self.at = self.size = self.lines = 0
         taken: int64_t = 0
         lines: int64_t = 0
         size: int64_t = 0
@@ -78,14 +80,14 @@ class RowSplitter:
             self.line_end()
             if self.filled:
                 self.put(_LF)
-                size = self.out - first
+                size = self.size
                 cython.cast(cython.p_longlong, claim(offsets, 8))[0] = size
                 fact: cython.p_longlong = cython.cast(cython.p_longlong, claim(facts, 32))
-                fact[0], fact[1], fact[2], fact[3] = lines, taken, self.at - base - taken, cells
+                fact[0], fact[1], fact[2], fact[3] = lines, taken, self.at - taken, cells
             else:
-                self.out = first + size
+                self.size = size
                 empty += cells > 1
-            taken, lines = self.at - base, self.lines
+            taken, lines = self.at, self.lines
         text.size = size
         return spans_between(text, offsets), facts, taken, lines, empty
 
@@ -101,7 +103,7 @@ class RowSplitter:
         while True:
             if self.skip_spaces:
                 self.spaces()
-            if self.quotes and self.at < self.end and self.at[0] == _QUOTE:
+            if self.quotes and self.at < self.end and self.data[self.at] == _QUOTE:
                 if not self.quoted():
                     return -2
                 self.spaces()
@@ -109,7 +111,7 @@ class RowSplitter:
                     fault = -1
             else:
                 self.bare()
-            if self.at == self.end or self.at[0] == _LF or self.at[0] == _CR:
+            if self.at == self.end or self.data[self.at] == _LF or self.data[self.at] == _CR:
                 return fault or cells
             self.put(self.delimiter)
             self.at += 1
@@ -117,37 +119,36 @@ class RowSplitter:
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def line(self) -> cython.void:
+    def line(self) -> cython.void:  # type: ignore[return]
         """Copies a line without its indent."""
-        while self.at < self.end and (self.at[0] == _SPACE or self.at[0] == _TAB):
+        while self.at < self.end and (self.data[self.at] == _SPACE or self.data[self.at] == _TAB):
             self.at += 1
-        while self.at < self.end and self.at[0] != _LF and self.at[0] != _CR:
+        while self.at < self.end and self.data[self.at] != _LF and self.data[self.at] != _CR:
             # In steps, or a file with one kind of line end is searched to its end for the other.
-            count: int64_t = _before(
-                _CR, self.at, _before(_LF, self.at, min(self.end - self.at, 512))
-            )
-            memcpy(self.out, self.at, count)
-            self.at, self.out, self.filled = self.at + count, self.out + count, True
+            text = cython.cast(cython.p_const_uchar, cython.address(self.data[self.at]))
+            count: int64_t = _before(_CR, text, _before(_LF, text, min(self.end - self.at, 512)))
+            memcpy(cython.address(self.out[self.size]), text, count)
+            self.at, self.size, self.filled = self.at + count, self.size + count, True
 
     @cython.cfunc
     @cython.inline
     @cython.exceptval(check=False)
     def bare(self) -> int64_t:
         """Copies up to the cell's end, and returns how many bytes that was."""
-        at: cython.p_const_uchar = self.at
-        out: cython.p_uchar = self.out
+        text = cython.address(self.data[self.at])
+        out = cython.address(self.out[self.size])
         delimiter: cython.int = self.delimiter
-        room: int64_t = self.end - at
+        room: int64_t = self.end - self.at
         count: int64_t = 0
         filled: cython.bint = self.filled
         while count < room:
-            byte: cython.int = at[count]
+            byte: cython.int = text[count]
             if byte == delimiter or byte == _LF or byte == _CR:  # noqa: SIM109
                 break
             filled |= (byte != _SPACE) & (byte != _TAB)
             out[count] = byte
             count += 1
-        self.at, self.out, self.filled = at + count, out + count, filled
+        self.at, self.size, self.filled = self.at + count, self.size + count, filled
         return count
 
     @cython.cfunc
@@ -158,9 +159,9 @@ class RowSplitter:
         self.put(_QUOTE)
         self.at += 1
         while self.at < self.end:
-            byte: cython.int = self.at[0]
+            byte: cython.int = self.data[self.at]
             self.at += 1
-            following: cython.int = self.at[0] if self.at < self.end else -1
+            following: cython.int = self.data[self.at] if self.at < self.end else -1
             escapes: cython.bint = self.backslash and byte == _BACKSLASH
             if following == _QUOTE and (escapes or byte == _QUOTE):
                 self.put(_QUOTE)
@@ -178,34 +179,34 @@ class RowSplitter:
     @cython.cfunc
     @cython.inline
     @cython.exceptval(check=False)
-    def spaces(self) -> cython.void:
-        while self.at < self.end and self.at[0] == _SPACE and self.delimiter != _SPACE:
+    def spaces(self) -> cython.void:  # type: ignore[return]
+        while self.at < self.end and self.data[self.at] == _SPACE and self.delimiter != _SPACE:
             self.at += 1
 
     @cython.cfunc
     @cython.inline
     @cython.exceptval(check=False)
-    def line_end(self) -> cython.void:
-        if self.at < self.end and self.at[0] == _CR:
+    def line_end(self) -> cython.void:  # type: ignore[return]
+        if self.at < self.end and self.data[self.at] == _CR:
             self.at += 1
-        if self.at < self.end and self.at[0] == _LF:
+        if self.at < self.end and self.data[self.at] == _LF:
             self.at += 1
         self.lines += 1
 
     @cython.cfunc
     @cython.inline
     @cython.exceptval(check=False)
-    def put(self, byte: cython.int) -> cython.void:
-        self.out[0] = byte
-        self.out += 1
+    def put(self, byte: cython.int) -> cython.void:  # type: ignore[return]
+        self.out[self.size] = byte
+        self.size += 1
 
 
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
 def _before(byte: cython.int, text: cython.p_const_uchar, size: int64_t) -> int64_t:
-    found: cython.p_const_uchar = cython.cast(cython.p_const_uchar, memchr(text, byte, size))
-    return found - text if found != cython.NULL else size
+    found: cython.size_t = cython.cast(cython.size_t, memchr(text, byte, size))
+    return found - cython.cast(cython.size_t, text) if found else size
 
 
 def spellings(cells: Spans) -> Any:
