@@ -63,7 +63,6 @@ def test_dataflow_translates_convert(translated, capsys):
     assert "Wrote" not in capsys.readouterr().out.split("\n", 1)[1]
 
 
-@pytest.mark.xfail(strict=True, reason="Dask has no Impulse, and recomputes side inputs")
 def test_the_main_job_runs_on_dask():
     from distributed import LocalCluster, default_client
 

@@ -43,7 +43,7 @@ class Policy:
 
 @dataclass(frozen=True)
 class Plan:
-    folder: str
+    folders: set[str]  # One, unless the runner computes a side input anew for each worker.
     moves: list[tuple[TempFile, str]]
     earlier: list[str]
 
@@ -57,7 +57,8 @@ def plan(
 ) -> Plan:
     """Gives each shard its final name, or refuses the write."""
     results = list(results)
-    files = sorted(result for result in results if isinstance(result, TempFile))
+    files = sorted({result for result in results if isinstance(result, TempFile)})
+    folders = {folder, *(file.path.rpartition("/")[0] for file in files)}
     by_target = {target: list(same) for target, same in groupby(files, lambda file: file.target)}
     try:
         _check_tallies([result for result in results if isinstance(result, Tally)], files, policy)
@@ -74,31 +75,38 @@ def plan(
             moves += zip(shards, names, strict=True)
             earlier += _earlier_output(naming, target, names)
     except ValueError:
-        storage_for(folder).delete_folder(folder)
+        _delete_folders(folders)
         raise
-    return Plan(folder, moves, earlier)
+    return Plan(folders, moves, earlier)
 
 
 def remove_earlier(plan: Plan) -> Plan:
     # Once renaming has begun, a file at a final name is this run's.
     if plan.earlier and len(_waiting(plan)) == len(plan.moves):
-        storage_for(plan.folder).delete(plan.earlier)
+        storage_for(plan.earlier[0]).delete(plan.earlier)
     return plan
 
 
 def publish(plan: Plan) -> list[str]:
-    storage, waiting = storage_for(plan.folder), _waiting(plan)
+    storage, waiting = storage_for(min(plan.folders)), _waiting(plan)
     for file, final in plan.moves:
         # A shard that no longer waits must be the work of an earlier attempt at this step.
         if file.path not in waiting and storage.match(glob.escape(final)) != {final: file.size}:
             raise OSError(f"{file.path}, the shard for {final}, is missing or has another size")
     storage.rename({file.path: final for file, final in plan.moves if file.path in waiting})
-    storage.delete_folder(plan.folder)
+    _delete_folders(plan.folders)
     return [final for _, final in plan.moves]
 
 
+def _delete_folders(folders: set[str]) -> None:
+    for folder in folders:
+        storage_for(folder).delete_folder(folder)
+
+
 def _waiting(plan: Plan) -> set[str]:
-    present = storage_for(plan.folder).match(glob.escape(plan.folder) + "/*")
+    present: dict[str, int] = {}
+    for folder in plan.folders:
+        present |= storage_for(folder).match(glob.escape(folder) + "/*")
     return {file.path for file, _ in plan.moves if present.get(file.path) == file.size}
 
 

@@ -25,7 +25,7 @@ class BulkCoder(beam.coders.Coder):
 
 def once(label: str, make: Callable[[], Iterable[Any]]) -> beam.PTransform:
     """Emits what `make` returns when the pipeline runs, so that each run of a template differs."""
-    return label >> (beam.Impulse() | beam.FlatMap(lambda _: make()))
+    return label >> (beam.Create([None]) | beam.FlatMap(lambda _: make()))
 
 
 def count(name: str, amount: int = 1) -> None:

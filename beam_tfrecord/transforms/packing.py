@@ -53,6 +53,7 @@ class Pack(beam.DoFn):
 
     def __init__(self, packing: Packing) -> None:
         self._packing = packing
+        self.keeps_tally = packing.dead_letters
 
     def _begin(self, encode_into: Any) -> None:
         self._packer = Packer(encode_into, self._packing.chunk_bytes)
@@ -121,6 +122,7 @@ class PackTables(Pack):
         if not isinstance(packing.destination, str | None):
             raise TypeError("for tables, destination must be the name of a column")
         self._coder = coder
+        self.keeps_tally |= coder is None
 
     def start_bundle(self) -> None:
         self._begin(None)

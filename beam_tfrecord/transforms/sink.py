@@ -110,11 +110,15 @@ class Write(beam.PTransform):
             0 if windowed else BLOCK_BYTES * self._held_blocks(),
             dead_letters=self._threshold is not None,
         )
-        pack = beam.ParDo(self.pack(packing, bounded=bounded)).with_output_types(Chunk)
-        packed = elements | "Pack" >> pack.with_outputs(REJECTED, TALLIES, main="chunks")
+        pack = self.pack(packing, bounded=bounded)
+        packed = elements | "Pack" >> beam.ParDo(pack).with_outputs(
+            REJECTED, TALLIES, main="chunks"
+        )
         packed.chunks.element_type = Chunk
         if bounded:
-            paths = write_bounded(packed.chunks, packed[TALLIES], output)
+            paths = write_bounded(
+                packed.chunks, [packed[TALLIES]] if pack.keeps_tally else [], output
+            )
         else:
             paths = write_stream(packed.chunks, output)
         return paths if self._threshold is None else (paths, packed[REJECTED])

@@ -102,7 +102,11 @@ class Read(beam.PTransform):
             file_format, compression_name(compression_type), max_record_bytes
         )
         self._decode = decode
-        self._element_type = typehints.Tuple[str, typehints.normalize(element_type)] if with_filename else element_type
+        self._element_type = (
+            typehints.Tuple[str, typehints.normalize(element_type)]
+            if with_filename
+            else element_type
+        )
         self._with_filename = with_filename
         self._bundle_bytes = desired_bundle_size
         self._splittable = splittable

@@ -43,7 +43,7 @@ class Output:
 
 
 def write_bounded(
-    chunks: beam.PCollection, tallies: beam.PCollection, output: Output
+    chunks: beam.PCollection, tallies: list[beam.PCollection], output: Output
 ) -> beam.PCollection:
     return _commit(_plan_once(chunks, tallies, output), output) | "Paths" >> beam.Keys()
 
@@ -67,7 +67,7 @@ def _by_destination(chunks: beam.PCollection) -> beam.PCollection:
 
 
 def _plan_once(
-    chunks: beam.PCollection, tallies: beam.PCollection, output: Output
+    chunks: beam.PCollection, tallies: list[beam.PCollection], output: Output
 ) -> beam.PCollection:
     """One plan for all of a bounded input, even an empty one."""
     folders = chunks.pipeline | once("TempFolder", lambda: [output.naming().new_temp_folder()])
@@ -76,10 +76,10 @@ def _plan_once(
         files = _by_destination(chunks) | "Write" >> beam.FlatMap(_write_pane, output, folder)
         results = [
             files | "FilesIntoGlobalWindow" >> into_global_window(),
-            tallies | "TalliesIntoGlobalWindow" >> into_global_window(),
+            *(one | "TalliesIntoGlobalWindow" >> into_global_window() for one in tallies),
         ]
     else:
-        results = [*_write_shards(chunks, output.sharding, folder), tallies]
+        results = [*_write_shards(chunks, output.sharding, folder), *tallies]
     return (
         [*results, chunks.pipeline | once("EvenIfEmpty", lambda: [commit.Tally()])]
         | "AllResults" >> beam.Flatten()
