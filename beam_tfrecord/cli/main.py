@@ -11,7 +11,7 @@ from beam_tfrecord.cli.terminal import escaped
 
 # The library's advice names keywords, and here the user has flags.
 _AS_FLAGS = {
-    r"Give its decoder in writables=.*raw=True": "Pass --writable CLASS=LIKE, or --raw for its bytes",
+    r"Give its decoder in writables=.*raw=True": "Pass --writable CLASS=LIKE or --raw",
     r"splittable=False": "--no-split",
     r"max_record_bytes": "--max-record-size",
     r", or pass skip_if_empty=True to keep it": " if that is meant",
