@@ -5,6 +5,7 @@ import functools
 import json
 import logging
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -62,8 +63,13 @@ class Runner:
             build(pipeline, watch)
             if self.is_local:
                 stack.enter_context(_removing_leftovers(pipeline))
-            result = pipeline.run()
-            state = result.wait_until_finish()
+            try:
+                result = pipeline.run()
+                state = result.wait_until_finish()
+            except RuntimeError as error:  # Beam turns Ctrl-C inside a step into this.
+                if re.search(r"^KeyboardInterrupt\b", str(error), re.MULTILINE):
+                    raise KeyboardInterrupt from None
+                raise
         if state not in (None, "DONE"):
             raise ValueError(f"the pipeline ended as {state}")
         try:

@@ -207,6 +207,15 @@ def test_a_mistake_gets_one_line_and_no_output(fails, arguments, message):
     assert len(listing()) == 3
 
 
+def test_ctrl_c_inside_the_pipeline_ends_the_run_and_leaves_nothing(run, monkeypatch):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(bt.TabularFiles, "examples", interrupted)
+    assert run("convert", write("a.csv", "a,b\n1,2\n"), "out") == (130, "", "")
+    assert listing() == ["a.csv"]
+
+
 def test_progress_shows_on_a_terminal_only(run, monkeypatch):
     write_records("a", numbered(5))
     assert run("convert", "a", "o").err == ""
