@@ -8,6 +8,7 @@ import statistics
 import tempfile
 from pathlib import Path
 
+from benchmarks.chart import draw
 from benchmarks.harness import REPEATS, Job, measure
 
 
@@ -47,13 +48,18 @@ def main() -> None:
     parser.add_argument("--module", default="", help="such as files, for jobs_files.py")
     parser.add_argument("--repeats", type=int, default=REPEATS)
     parser.add_argument("--json", type=Path, help="also write the ratios here")
+    parser.add_argument("--chart", type=Path, help="also draw the jobs' ratios here, as SVG")
     args = parser.parse_args()
     jobs = [
         job for job in all_jobs(args.module) if any(word in job.name for word in args.jobs or [""])
     ]
-    results = [run_job(job, args.case, args.repeats) for job in jobs]
-    if args.json:
-        args.json.write_text(json.dumps(results, indent=1))
+    results = []
+    for job in jobs:
+        results.append(run_job(job, args.case, args.repeats))
+        if args.json:
+            args.json.write_text(json.dumps(results, indent=1))
+    if args.chart:
+        draw(results, args.chart)
 
 
 if __name__ == "__main__":

@@ -1,16 +1,18 @@
 """Turns paths, globs and directories into the data files that they stand for."""
 
+import fnmatch
 import glob
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from beam_tfrecord.core.files import StrPath, is_remote, open_source
 
 FilePattern = StrPath | Iterable[StrPath]
 
-WILDCARD = re.compile(r"[*?\[]")
+WILDCARD = re.compile(r"((?:^|(?<=/))\*\*/|\*\*|\*|\?|\[!?\]?[^]]*\])")
+_REGEXES = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
 class FileInfo(NamedTuple):
@@ -43,36 +45,63 @@ def match_files(file_pattern: FilePattern, *, allow_empty: bool = False) -> list
 
 
 def file_identity(path: str) -> str:
-    """Equal for two spellings of one path."""
-    return path if is_remote(path) else os.path.abspath(path)
+    """Equal for two spellings of one path.
+
+    Links to one file stay apart, as stores of deduplicated files make them for equal shards.
+    """
+    folder, name = os.path.split(path)
+    return path if is_remote(path) else os.path.join(os.path.realpath(folder), name)
 
 
 def _match(pattern: str) -> list[FileInfo]:
-    if is_remote(pattern):
-        from beam_tfrecord.core.remote import list_remote
-
-        files = [FileInfo(*file) for file in list_remote(pattern)]
-    else:
-        files = [FileInfo(path, os.path.getsize(path)) for path in _list_local(pattern)]
+    files = _list_remote(pattern) if is_remote(pattern) else _list_local(pattern)
     return [file for file in files if file.path == pattern or _holds_data(file.path, pattern)]
 
 
-def _list_local(pattern: str) -> Iterator[str]:
+def _list_local(pattern: str) -> list[FileInfo]:
     # A name such as "[0.0, 60.0)" is first of all a name.
-    for path in [pattern] if os.path.exists(pattern) else glob.iglob(pattern, recursive=True):
-        if os.path.isdir(path):
-            yield from _walk(path)
-        else:
-            yield path
+    if os.path.exists(pattern):
+        paths = list(_walk(pattern, set()))
+    elif "**" not in pattern:
+        paths = [path for match in glob.iglob(pattern) for path in _walk(match, set())]
+    else:
+        tops = glob.iglob(pattern[: pattern.index("**")] + "*")
+        matches = _matcher(re.sub("(?<=.)/{2,}", "/", pattern))
+        paths = [path for top in tops for path in _walk(top, set()) if matches(path)]
+    return [FileInfo(path, os.path.getsize(path)) for path in paths]
 
 
-def _walk(folder: str) -> Iterator[str]:
-    for entry in list(os.scandir(folder)):
-        if not entry.is_dir():
-            if not _is_hidden(entry.name):
-                yield entry.path
-        elif not _is_hidden(entry.name):
-            yield from _walk(entry.path)
+def _walk(path: str, visited: set[str]) -> Iterator[str]:
+    if not os.path.isdir(path):
+        yield path
+    elif (real := os.path.realpath(path)) not in visited:  # A link can lead back up.
+        visited.add(real)
+        for name in sorted(os.listdir(path)):
+            if not _is_hidden(name):
+                yield from _walk(os.path.join(path, name), visited)
+
+
+def _list_remote(pattern: str) -> list[FileInfo]:
+    from beam_tfrecord.core.remote import match_remote
+
+    stem = pattern.rstrip("/")
+    may_be_file = stem == pattern and "/" in stem.partition("://")[2]
+    files = match_remote(glob.escape(stem)) if may_be_file else []
+    files = files or match_remote(glob.escape(stem) + "/**")
+    fixed, *wildcards = WILDCARD.split(stem)
+    if not files and wildcards:
+        matches = _matcher(stem)
+        files = [file for file in match_remote(glob.escape(fixed) + "**") if matches(file[0])]
+    return [FileInfo(*file) for file in files]
+
+
+def _matcher(pattern: str) -> Callable[[str], object]:
+    """Takes the files that a glob matches, and those in the folders that it matches."""
+    regex = "".join(
+        _REGEXES.get(part) or fnmatch.translate(part)[:-2] if position % 2 else re.escape(part)
+        for position, part in enumerate(WILDCARD.split(pattern.rstrip("/")))
+    )
+    return re.compile(f"{regex}(?:/.*)?", re.DOTALL).fullmatch
 
 
 def _holds_data(path: str, pattern: str) -> bool:
@@ -86,9 +115,8 @@ def _holds_data(path: str, pattern: str) -> bool:
 
 def _facing(wanted: list[str], depth: int) -> list[str]:
     """The parts of a pattern that can have matched the name at `depth`."""
-    if "**" in wanted[: depth + 1]:
-        return wanted[wanted.index("**") :]
-    return wanted[depth : depth + 1]
+    deep = [index for index, part in enumerate(wanted[: depth + 1]) if "**" in part]
+    return wanted[deep[0] :] if deep else wanted[depth : depth + 1]
 
 
 def _names(path: str) -> list[str]:
@@ -96,7 +124,7 @@ def _names(path: str) -> list[str]:
 
 
 def _is_hidden(name: str) -> bool:
-    return name.startswith(("_", "."))
+    return name.startswith(("_", ".", "beam-temp-"))  # The last is what Beam's own sinks leave.
 
 
 def _is_mapfile_index(path: str) -> bool:

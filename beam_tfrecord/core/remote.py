@@ -2,8 +2,6 @@
 
 import os
 from collections import deque
-from collections.abc import Iterator
-from glob import escape, has_magic
 from typing import Any, BinaryIO
 
 from apache_beam.io.filesystem import CompressionTypes
@@ -88,16 +86,3 @@ def match_remote(pattern: str) -> list[tuple[str, int]]:
     [result] = FileSystems.match([pattern])
     files = result.metadata_list
     return [(file.path, file.size_in_bytes) for file in files if not file.path.endswith("/")]
-
-
-def list_remote(pattern: str) -> Iterator[tuple[str, int]]:
-    """The files that a path or a glob names, and those in the folders that it names."""
-    stem = pattern.rstrip("/")
-    # A name such as "[0.0, 60.0)" is first of all a name.
-    is_bucket = "/" not in stem.partition("://")[2]
-    named = [] if is_bucket or stem != pattern else match_remote(escape(stem))
-    if named := named or match_remote(escape(stem) + "/**"):
-        yield from named
-    elif has_magic(stem):
-        yield from match_remote(stem)
-        yield from match_remote(stem + "/**")

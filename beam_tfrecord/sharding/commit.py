@@ -15,7 +15,7 @@ from beam_tfrecord.core.ranges import ByteRange
 from beam_tfrecord.reading.blocks import BlockReader
 from beam_tfrecord.sharding.names import Naming, Target
 from beam_tfrecord.sharding.shards import ShardSeries, ShardSpec, TempFile
-from beam_tfrecord.sharding.storage import storage_for
+from beam_tfrecord.sharding.storage import modified_at, storage_for
 
 
 @dataclass(frozen=True)
@@ -81,8 +81,12 @@ def plan(
 
 
 def remove_earlier(plan: Plan) -> Plan:
-    # Once renaming has begun, a file at a final name is this run's.
-    if plan.earlier and len(_waiting(plan)) == len(plan.moves):
+    # With a shard gone, renaming may have begun, and a file at a final name may be this run's.
+    if plan.earlier:
+        waiting = _waiting(plan)
+        for file, final in plan.moves:
+            if file.path not in waiting:
+                raise _missing(file, final)
         storage_for(plan.earlier[0]).delete(plan.earlier)
     return plan
 
@@ -92,10 +96,23 @@ def publish(plan: Plan) -> list[str]:
     for file, final in plan.moves:
         # A shard that no longer waits must be the work of an earlier attempt at this step.
         if file.path not in waiting and storage.match(glob.escape(final)) != {final: file.size}:
-            raise OSError(f"{file.path}, the shard for {final}, is missing or has another size")
+            raise _missing(file, final)
     storage.rename({file.path: final for file, final in plan.moves if file.path in waiting})
     _delete_folders(plan.folders)
     return [final for _, final in plan.moves]
+
+
+def remove_stale_panes(naming: Naming, target: Target, started: float) -> None:
+    """Removes a window's later panes that an earlier run wrote, before this one `started`."""
+    storage = storage_for(naming.prefix)
+    panes = [
+        path for path in storage.match(naming.glob(target)) if naming.is_later_pane(target, path)
+    ]
+    storage.delete([path for path in panes if modified_at(path) < started])
+
+
+def _missing(file: TempFile, final: str) -> OSError:
+    return OSError(f"{file.path}, the shard for {final}, is missing or has another size")
 
 
 def _delete_folders(folders: set[str]) -> None:

@@ -6,7 +6,7 @@ import os
 import re
 import uuid
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import lru_cache
 
@@ -67,8 +67,16 @@ class Naming:
         return self._fill(target, str, lambda run: f"{numbers[run[0]]:0{len(run)}}")
 
     def glob(self, target: Target) -> str:
-        """Matches every name of `target`, and maybe more."""
-        return self._fill(target, glob.escape, lambda run: "*")
+        """Matches every name of `target` and of its later panes, and maybe more."""
+        stem = replace(self, suffix="")._fill(target, glob.escape, lambda run: "*")
+        has_panes = names_window(self.template) and not stem.endswith("*")
+        return stem + "*" * has_panes + glob.escape(self.suffix)
+
+    def is_later_pane(self, target: Target, path: str) -> bool:
+        match = re.search(rf"-pane-([0-9]+){re.escape(self.suffix)}\Z", path)
+        return match is not None and self.is_earlier_output(
+            replace(target, pane=int(match[1])), path
+        )
 
     def is_earlier_output(self, target: Target, path: str) -> bool:
         if "U" in self.template:

@@ -77,5 +77,9 @@ class RemoteStorage:
                     FileSystems.mkdirs(folder)
 
 
+def modified_at(path: str) -> float:
+    return float(FileSystems.last_updated(path))
+
+
 def storage_for(path: str) -> LocalStorage | RemoteStorage:
     return RemoteStorage() if is_remote(path) else LocalStorage()

@@ -17,6 +17,9 @@ Stored = list[bytes | memoryview]
 class Compressor:
     """Stores frames as they are. Each call takes whole frames and returns what to write."""
 
+    first_byte = b""  # Of whatever it will return, where that is known beforehand.
+    flush_ends_stream = False
+
     def block(self, frames: memoryview) -> Stored:
         """Takes the frames that end a block."""
         return [frames]
@@ -31,6 +34,8 @@ class Compressor:
 
 class _Gzip(Compressor):
     """One member, whose blocks are deflated apart and have markers between them."""
+
+    first_byte = GZIP_HEADER[:1]
 
     def __init__(self, options: TFRecordOptions) -> None:
         self._judge = None if zlib_options_set(options) else deflate.Judge()
@@ -84,7 +89,8 @@ class _Gzip(Compressor):
 
 class _Zlib(Compressor):
     def __init__(self, options: TFRecordOptions) -> None:
-        self._stream = deflate.configured(options, raw=False)()
+        new_stream = deflate.configured(options, raw=False)
+        self._stream, self.first_byte = new_stream(), new_stream().flush()[:1]
         self._schedule = deflate.FlushSchedule(options)
 
     def block(self, frames: memoryview) -> Stored:
@@ -100,10 +106,12 @@ class _Zlib(Compressor):
 class _Concatenated(Compressor):
     """bzip2, zstd or xz. These have no sync flush in common, so a flush starts another stream."""
 
+    flush_ends_stream = True
+
     def __init__(self, options: TFRecordOptions) -> None:
         self._options = options
         self._stream = self._new_stream()
-        self._started = b""  # The bytes of the open stream that a flush has already written.
+        self.first_byte = self._new_stream().flush()[:1]
 
     def _new_stream(self) -> Any:
         name, level = str(self._options.compression_type), self._options.compression_level
@@ -117,21 +125,15 @@ class _Concatenated(Compressor):
         return library(name).LZMACompressor(preset=level)
 
     def block(self, frames: memoryview) -> Stored:
-        return self._unwritten(self._stream.compress(frames))
+        return [self._stream.compress(frames)]
 
     def flush(self, frames: memoryview) -> Stored:
         stored = self.finish(frames)
         self._stream = self._new_stream()
-        # With the next stream's first byte written, a file that is never closed reads as cut.
-        self._started = self._new_stream().flush()[:1]
-        return [*stored, self._started]
+        return stored
 
     def finish(self, frames: memoryview) -> Stored:
-        return self._unwritten(self._stream.compress(frames) + self._stream.flush())
-
-    def _unwritten(self, output: bytes) -> Stored:
-        written, self._started = len(self._started), b"" if output else self._started
-        return [memoryview(output)[written:]]
+        return [*self.block(frames), self._stream.flush()]
 
 
 def new_compressor(options: TFRecordOptions) -> Compressor:

@@ -22,6 +22,7 @@ class FrameWriter:
         self._write_bytes = options.output_buffer_size or 1 << 30
         self.pending = Buffer()
         self.room = blocks.BLOCK_BYTES  # The size at which `pending` ends the block.
+        self._begin_stream()
 
     def write_encoded(self, frames: bytes | memoryview) -> None:
         rest = memoryview(frames)
@@ -45,15 +46,23 @@ class FrameWriter:
         self._store(self._compressor.flush(self.pending.view()))
         self.room -= len(self.pending)
         self.pending.truncate(0)
+        if self._compressor.flush_ends_stream:
+            self._begin_stream()
         self._file.flush()
 
     def finish(self) -> None:
         self._store(self._compressor.finish(self.pending.view()))
 
+    def _begin_stream(self) -> None:
+        """Writes its first byte ahead, so that a file that is never finished reads as cut."""
+        self._file.write(self._compressor.first_byte)
+        self._written_ahead = len(self._compressor.first_byte)
+
     def _store(self, parts: Stored) -> None:
-        for part in parts:
-            for start in range(0, len(part), self._write_bytes):
+        for part in filter(None, parts):
+            for start in range(self._written_ahead, len(part), self._write_bytes):
                 self._file.write(memoryview(part)[start : start + self._write_bytes])
+            self._written_ahead = 0
 
 
 class TFRecordWriter:
@@ -71,6 +80,7 @@ class TFRecordWriter:
         self._frames = FrameWriter(self._file, settled)
         self._pending = self._frames.pending
         self._closed = False
+        self._guarded(self._file.flush)
 
     def write(self, record: bytes | bytearray | memoryview | str) -> None:
         """Text is written as UTF-8."""

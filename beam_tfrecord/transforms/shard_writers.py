@@ -1,7 +1,8 @@
 """The sink's middle steps: chunks in, temporary shards out."""
 
+import random
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import apache_beam as beam
@@ -102,15 +103,24 @@ def write_pane(
     destination, chunks = group
     target = Target(destination, str(window), _in_utc(window), max(pane.index, 0))
     shards = sharding.policy.shards_for(destination) or 1
-    dealer = Dealer(shuffle=False, seed=sharding.seed)
-    series = [ShardSeries(sharding.spec, folder, target, shard) for shard in range(shards)]
-    used = set()
-    with abandoning(*series):
-        for run in sharding.ordered(_repacked(chunks)):
-            for shard, records in dealer.deal(destination, run, shards):
-                series[shard].write(records)
-                used.add(shard)
-        return [file for shard in sorted(used) for file in series[shard].close()]
+    # With a fixed seed, every pass over the chunks deals them alike.
+    sharding = replace(
+        sharding, seed=random.getrandbits(64) if sharding.seed is None else sharding.seed
+    )
+    files = []
+    for first in range(0, shards, _OPEN_SHARDS):
+        dealer = Dealer(shuffle=False, seed=sharding.seed)
+        numbers = range(first, min(first + _OPEN_SHARDS, shards))
+        series = {shard: ShardSeries(sharding.spec, folder, target, shard) for shard in numbers}
+        used = set()
+        with abandoning(*series.values()):
+            for run in sharding.ordered(_repacked(chunks)):
+                for shard, records in dealer.deal(destination, run, shards):
+                    if shard in series:
+                        series[shard].write(records)
+                        used.add(shard)
+            files += [file for shard in used for file in series[shard].close()]
+    return files
 
 
 def _repacked(chunks: Iterable[Chunk]) -> Iterator[Spans]:

@@ -8,6 +8,7 @@ from typing import Any, Self, TypedDict
 import apache_beam as beam
 from apache_beam.options.value_provider import ValueProvider
 from apache_beam.transforms import trigger, window
+from apache_beam.utils.timestamp import Duration
 
 from beam_tfrecord.core.blocks import BLOCK_BYTES
 from beam_tfrecord.core.ranges import NO_END
@@ -25,6 +26,7 @@ ShardCounts = int | Mapping[Any, int] | None
 
 _TEMPLATE = "-SSSSS-of-NNNNN"
 _MOST_HELD_BLOCKS = 32
+_YEAR_SECONDS = 365 * 24 * 3600
 
 
 class WriteOptions(TypedDict, total=False):
@@ -162,14 +164,17 @@ class Write(beam.PTransform):
             raise ValueError("threshold needs bounded input, as a stream has no total")
         if windowing.accumulation_mode == trigger.AccumulationMode.ACCUMULATING:
             raise ValueError("accumulating panes would write records twice: use DISCARDING")
+        is_global = isinstance(windowing.windowfn, window.GlobalWindows)
         if self._triggering_frequency:
+            # Nothing is late in the global window, so our own windows must not drop it.
+            lateness = max(windowing.allowed_lateness, Duration(_YEAR_SECONDS if is_global else 0))
             return elements | "IntoFixedWindows" >> beam.WindowInto(
                 window.FixedWindows(self._triggering_frequency),
                 trigger=trigger.AfterWatermark(late=trigger.AfterCount(1)),
                 accumulation_mode=trigger.AccumulationMode.DISCARDING,
-                allowed_lateness=windowing.allowed_lateness,
+                allowed_lateness=lateness,
             )
-        if isinstance(windowing.windowfn, window.GlobalWindows):
+        if is_global:
             raise ValueError("unbounded input in the global window needs triggering_frequency")
         return elements
 

@@ -1,6 +1,7 @@
 """The sink's graph from chunks to final paths: write, plan, remove the earlier output, rename."""
 
 import dataclasses
+import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -50,7 +51,7 @@ def write_bounded(
 
 def write_stream(chunks: beam.PCollection, output: Output) -> beam.PCollection:
     """Commits each pane on its own."""
-    plans = _by_destination(chunks) | "Write" >> beam.Map(_plan_pane, output)
+    plans = _by_destination(chunks) | "Write" >> beam.Map(_plan_pane, output, time.time())
     # Reshuffle drops late panes on some runners, so the commit runs in the global window.
     published = _commit(plans | "PlansIntoGlobalWindow" >> into_global_window(), output)
     restore = beam.WindowInto(_PlannedWindows(), allowed_lateness=chunks.windowing.allowed_lateness)
@@ -124,11 +125,15 @@ def _write_pane(
 def _plan_pane(
     group: Any,
     output: Output,
+    started: float,
     window: Any = beam.DoFn.WindowParam,
     pane: Any = beam.DoFn.PaneInfoParam,
 ) -> _PlanInWindow:
     folder = output.naming().new_temp_folder()
-    return output.plan(write_pane(group, output.sharding, folder, window, pane), folder), window
+    files = write_pane(group, output.sharding, folder, window, pane)
+    if files and files[0].target.pane == 0:
+        commit.remove_stale_panes(output.naming(), files[0].target, started)
+    return output.plan(files, folder), window
 
 
 def _commit(plans: beam.PCollection, output: Output) -> beam.PCollection:

@@ -44,6 +44,8 @@ def test_other_readers_get_what_was_written(tmp_path, small_blocks, compression,
 def test_flushed_records_arrive_and_then_the_unclosed_file_is_an_error(tmp_path, compression):
     path, records = tmp_path / "a", some_records(30)
     with TFRecordWriter(path, compression) as writer:
+        with pytest.raises(CorruptFileError, match="truncated"):  # As if it were killed now.
+            read(path)
         for count, record in enumerate(records, 1):
             writer.write(record)
             if count % 10 == 0:

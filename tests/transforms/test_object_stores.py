@@ -105,7 +105,14 @@ def test_the_local_api_takes_remote_paths_and_patterns(store):
     folder, _ = store
     for name in ["a.gz", "sub/b", "_SUCCESS", "sub/.c", "_logs/d"]:
         write(f"{folder}/{name}", [name.encode()])
-    for pattern in [folder, f"{folder}/", f"{folder}/*", [f"{folder}/a.gz", f"{folder}/s?b"]]:
+    for pattern in [
+        folder,
+        f"{folder}/",
+        f"{folder}/*",
+        f"{folder}/**/[ab]*",
+        f"{folder}/**[zb]",
+        [f"{folder}/a.gz", f"{folder}/s?b"],
+    ]:
         assert read(pattern) == [b"a.gz", b"sub/b"]
     assert match_files(f"{folder}/a", allow_empty=True) == []
 

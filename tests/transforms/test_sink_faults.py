@@ -88,12 +88,13 @@ def test_every_step_of_the_commit_can_be_repeated(tmp_path, monkeypatch, sink):
     publish = commit.publish
 
     def stuttering(plan):
+        commit.remove_earlier(plan)
         with monkeypatch.context() as patch, pytest.raises(OSError, match="injected"):
             fail_on_call(patch, os, "rename", 2)
             publish(plan)
-        commit.remove_earlier(plan)
+        with pytest.raises(OSError, match="is missing"):  # Too late, so it deletes nothing.
+            commit.remove_earlier(plan)
         first = publish(plan)
-        commit.remove_earlier(plan)
         assert publish(plan) == first
         return first
 
@@ -105,6 +106,7 @@ def test_every_step_of_the_commit_can_be_repeated(tmp_path, monkeypatch, sink):
 
 def test_a_temporary_shard_that_vanished_fails_the_write(tmp_path, monkeypatch, sink):
     plan = commit.plan
+    run(OLD, sink(num_shards=3, compression_type="uncompressed"))  # Sizes tell nothing apart.
 
     def losing(*arguments):
         made = plan(*arguments)
@@ -113,7 +115,7 @@ def test_a_temporary_shard_that_vanished_fails_the_write(tmp_path, monkeypatch, 
 
     monkeypatch.setattr(commit, "plan", losing)
     with pytest.raises(Exception, match="is missing"):
-        run(NEW, sink(num_shards=3))
+        run(NEW, sink(num_shards=3, compression_type="uncompressed"))
     assert visible(tmp_path) == OLD
 
 

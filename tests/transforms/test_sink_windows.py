@@ -34,11 +34,12 @@ def streaming():
 
 
 @pytest.mark.parametrize(
-    ("windows", "keywords"), [(MINUTES, {}), (GlobalWindows(), {"triggering_frequency": 60})]
+    ("windows", "lateness", "keywords"),
+    [(MINUTES, 600, {}), (GlobalWindows(), 0, {"triggering_frequency": 60})],
 )
-def test_each_window_and_late_pane_has_its_own_files(tmp_path, windows, keywords):
+def test_each_window_and_late_pane_has_its_own_files(tmp_path, windows, lateness, keywords):
     with streaming() as p:
-        records = p | stream() | beam.WindowInto(windows, allowed_lateness=600)
+        records = p | stream() | beam.WindowInto(windows, allowed_lateness=lateness)
         paths = records | WriteToTFRecord(tmp_path / "x", file_name_suffix=".gz", **keywords)
         paths | beam.Map(_check_window)
     assert {name: sorted(records) for name, records in shards(tmp_path).items()} == {
@@ -51,7 +52,12 @@ def test_each_window_and_late_pane_has_its_own_files(tmp_path, windows, keywords
 
 @pytest.mark.parametrize(
     "keywords",
-    [{"num_shards": 3}, {"max_records_per_shard": 1}, {"shuffle": True}, {"destination": len}],
+    [
+        {"num_shards": 40, "shuffle": True},
+        {"max_records_per_shard": 1},
+        {"shuffle": True},
+        {"destination": len},
+    ],
     ids=str,
 )
 def test_early_and_late_firings_lose_nothing_in_any_mode(tmp_path, keywords):
@@ -121,3 +127,12 @@ def test_the_threshold_counts_all_windows_of_bounded_input(tmp_path):
         records = p | beam.Create([(b"a", 1), (None, 70)]) | beam.MapTuple(TimestampedValue)
         records | beam.WindowInto(MINUTES) | sink
     assert not list(tmp_path.iterdir())
+
+
+def test_a_replay_removes_the_late_panes_of_the_earlier_run(tmp_path):
+    on_time = [TimestampedValue(record, 1) for record in (b"a", b"b", b"late", b"later")]
+    replay = test_stream.TestStream().add_elements(on_time).advance_watermark_to_infinity()
+    for source in (stream(), replay):
+        with streaming() as p:
+            p | source | WriteToTFRecord(tmp_path / "x", triggering_frequency=60)
+    assert everything(tmp_path) == [b"a", b"b", b"c", b"late", b"later"]
