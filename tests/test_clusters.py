@@ -1,10 +1,12 @@
 """What can be tried of other runners on one machine, with no connection beyond loopback."""
 
+import inspect
 import socket
 from importlib import import_module
 from pathlib import Path
 
 import pytest
+from apache_beam.options.pipeline_options import PipelineOptions
 
 from beam_tfrecord.cli.main import main
 from tests.cli.conftest import in_empty_folder  # noqa: F401
@@ -63,6 +65,10 @@ def test_dataflow_translates_convert(translated, capsys):
     assert "Wrote" not in capsys.readouterr().out.split("\n", 1)[1]
 
 
+@pytest.mark.skipif(
+    "current_only" not in inspect.signature(PipelineOptions.get_all_options).parameters,
+    reason="this Beam's DaskRunner hands --runner on to Dask, which refuses it",
+)
 def test_the_main_job_runs_on_dask():
     from distributed import LocalCluster, default_client
 

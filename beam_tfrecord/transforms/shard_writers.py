@@ -1,7 +1,7 @@
 """The sink's middle steps: chunks in, temporary shards out."""
 
 import random
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -76,7 +76,7 @@ class Deal(beam.DoFn):
     def start_bundle(self) -> None:
         self._dealer = Dealer(shuffle=self._sharding.shuffle, seed=self._sharding.seed)
 
-    def process(self, chunk: Chunk, sizes: Mapping[str, int] | None = None) -> Iterator[KeyedChunk]:
+    def process(self, chunk: Chunk, sizes: Any = None) -> Iterator[KeyedChunk]:
         destination = chunk.destination
         shards = self._sharding.policy.shards_for(destination)
         if sizes is not None:

@@ -3,6 +3,7 @@
 import decimal
 import random
 
+import numpy as np
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
@@ -83,7 +84,7 @@ LEAVES = {
     pa.uint32(): st.integers(0, 2**32 - 1),
     pa.int64(): VALUES[int],
     pa.uint64(): st.integers(0, 2**64 - 1),
-    pa.float16(): st.floats(width=16, allow_nan=False),
+    pa.float16(): st.floats(width=16, allow_nan=False).map(np.float16),
     pa.float32(): VALUES[float],
     pa.float64(): VALUES[float],
     pa.string(): st.text(max_size=5),

@@ -62,6 +62,9 @@ class _Blob:
     def size(self):
         return len(self._objects[self.name])
 
+    def reload(self, **_):
+        pass
+
     def exists(self, **_):
         return self.name in self._objects
 
@@ -70,7 +73,7 @@ class _Blob:
         self.bucket.client.downloads.append(len(data))
         return data
 
-    def _initiate_resumable_upload(self, client, stream, content_type, size, chunk_size, **_):
+    def _initiate_resumable_upload(self, client, stream, *unused, chunk_size, **_):
         parts = []
 
         def transmit_next_chunk(transport, **_):

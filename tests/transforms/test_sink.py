@@ -53,7 +53,7 @@ def test_num_shards_gives_even_shards_and_no_temporary_files(tmp_path, runner):
 
 
 @pytest.mark.parametrize(
-    "keywords", [{}, {"shuffle": True}, {"destination": lambda r: r[:1]}], ids=str
+    "keywords", [{}, {"shuffle": True}, {"destination": lambda r: r[:1]}], ids=",".join
 )
 def test_limits_on_records_and_bytes_hold_in_every_mode(tmp_path, keywords):
     records = [*RECORDS, b"9" * 20_000]
