@@ -52,7 +52,7 @@ class _Bucket:
 
 
 class _Blob:
-    chunk_size = None
+    chunk_size = content_encoding = content_type = None
     updated = datetime.datetime(2020, 1, 1)
 
     def __init__(self, bucket, name):
