@@ -15,6 +15,8 @@ class BuildBesideSources(build_ext):
 
     def run(self) -> None:
         self.parallel = os.cpu_count()
+        if self.inplace:  # pip's editable install would otherwise compile everything anew.
+            self.build_lib = "build/inplace"
         super().run()
         self.copy_extensions_to_source()
         for kernel in KERNELS:  # The import-time check for a stale build compares these times.
