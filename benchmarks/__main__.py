@@ -1,25 +1,22 @@
 """Runs the jobs of every `jobs_*` module and prints a Markdown table."""
 
 import argparse
-import importlib
 import json
-import pkgutil
 import statistics
+import sys
 import tempfile
+import traceback
+from importlib import import_module
 from pathlib import Path
 
 from benchmarks.chart import draw
 from benchmarks.harness import REPEATS, Job, measure
 
+MODULES = ["files", "pipelines", "example", "batching", "sequencefile", "cli", "sizes"]
 
-def all_jobs(only_module: str) -> list[Job]:
-    modules = [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)])]
-    return [
-        job
-        for module in modules
-        if module.startswith(f"jobs_{only_module}")
-        for job in importlib.import_module(f"benchmarks.{module}").JOBS
-    ]
+
+def all_jobs(modules: list[str]) -> list[Job]:
+    return [job for name in modules for job in import_module(f"benchmarks.jobs_{name}").JOBS]
 
 
 def run_job(job: Job, only_case: str, repeats: int) -> dict:
@@ -45,21 +42,27 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jobs", nargs="*", help="run the jobs whose names hold one of these")
     parser.add_argument("--case", default="", help="run the cases whose names hold this")
-    parser.add_argument("--module", default="", help="such as files, for jobs_files.py")
+    parser.add_argument("--module", choices=MODULES, action="append", help="run only its jobs")
     parser.add_argument("--repeats", type=int, default=REPEATS)
     parser.add_argument("--json", type=Path, help="also write the ratios here")
     parser.add_argument("--chart", type=Path, help="also draw the jobs' ratios here, as SVG")
     args = parser.parse_args()
     jobs = [
-        job for job in all_jobs(args.module) if any(word in job.name for word in args.jobs or [""])
+        job
+        for job in all_jobs(args.module or MODULES)
+        if any(word in job.name for word in args.jobs or [""])
     ]
     results = []
     for job in jobs:
-        results.append(run_job(job, args.case, args.repeats))
+        try:
+            results.append(run_job(job, args.case, args.repeats))
+        except Exception:  # One broken job should not cost the figures of all the others.
+            traceback.print_exc()
         if args.json:
             args.json.write_text(json.dumps(results, indent=1))
     if args.chart:
         draw(results, args.chart)
+    sys.exit(len(results) < len(jobs))
 
 
 if __name__ == "__main__":
