@@ -14,6 +14,7 @@ class Done(NamedTuple):
 @pytest.fixture(autouse=True)
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "120")  # Else output depends on the terminal that runs the tests.
 
 
 @pytest.fixture
