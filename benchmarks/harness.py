@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 REPEATS = 5
-CASE_SECONDS = 12  # A slow case gets fewer rounds, on every side alike.
+CASE_SECONDS = 6  # A slow case gets fewer rounds, on every side alike.
 
 
 @dataclass

@@ -30,7 +30,8 @@ def run(build, *flags):
 
 
 def _emit_inputs(_):
-    return _inputs
+    # Beam would walk all of a list that it can see here, to infer its type.
+    return globals()["_inputs"]
 
 
 def _keep(element):

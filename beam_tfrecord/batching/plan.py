@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from operator import call
 from typing import Any
 
+from beam_tfrecord.batching._transpose import transpose_dicts
 from beam_tfrecord.batching.columns import Column, SparseColumn
 from beam_tfrecord.batching.components import Component, Padded, Sparse, Stacked
 from beam_tfrecord.batching.options import Options, parse_shape
@@ -42,6 +43,9 @@ class Plan:
         self._joiners = [component.from_leaves for component in self._components]
 
     def from_elements(self, elements: list[Any]) -> Any:
+        keys = None if self._with_lengths else self._structure.plain_keys
+        if keys and (columns := transpose_dicts(elements, keys)):
+            return dict(zip(keys, map(call, self._joiners, columns)))  # noqa: B905
         if self._structure.is_leaf and not self._with_lengths:
             return self._components[0].from_leaves(elements)
         return self._build(map(call, self._joiners, self._structure.split(elements)))

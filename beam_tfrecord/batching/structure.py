@@ -38,6 +38,8 @@ class Structure:
         self._keys = tuple(fields or ())
         self._children = [Structure(child, (*path, key)) for key, child in (fields or {}).items()]
         self._flat = all(child.is_leaf for child in self._children)
+        # The keys of a dict with nothing nested, which is the usual element.
+        self.plain_keys = self._keys if self._flat and self._kind is dict else None
 
     def paths(self) -> list[Path]:
         if self.is_leaf:

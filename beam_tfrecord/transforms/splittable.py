@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise, starmap
 from typing import Any
 
 import apache_beam as beam
@@ -100,10 +101,14 @@ class ReadBlocks(beam.DoFn, beam.RestrictionProvider):
         return _WholeFile(0, cells)
 
     def split(self, file: FileInfo, cells: OffsetRange) -> Iterator[OffsetRange]:
-        if isinstance(cells, _WholeFile):
+        parts = -(-cells.size() // self._bundle_cells)
+        if isinstance(cells, _WholeFile) or parts <= 1:
             yield cells
-        else:
-            yield from cells.split(self._bundle_cells)
+            return
+        # An even number of equal parts keeps few workers equally busy where none is split later.
+        parts = min(parts + parts % 2, cells.size())
+        bounds = [cells.start + cells.size() * part // parts for part in range(parts + 1)]
+        yield from starmap(OffsetRange, pairwise(bounds))
 
     def create_tracker(self, cells: OffsetRange) -> _Tracker:
         return _Tracker(cells)
