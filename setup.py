@@ -43,6 +43,7 @@ setup(
         "test": [
             "apache-beam[aws,dask,dataframe,gcp,yaml]",
             "Cython>=3.3,<4",
+            "cloudpickle",
             "google-crc32c",
             "hypothesis",
             "pytest",
