@@ -58,11 +58,6 @@ class Spans:
     def tolist(self) -> list[bytes]:
         return [_to_bytes(span_at(self, index)) for index in range(self.count)]
 
-    def position(self, index: cython.Py_ssize_t) -> int:
-        """Where a span starts in the `data` that this object was made on."""
-        position: int = _checked(self, index).data - self.base
-        return position
-
     def take(self, indices: Iterable[int]) -> Spans:
         """The spans at `indices`, sharing this object's memory."""
         taken: Spans = Spans()

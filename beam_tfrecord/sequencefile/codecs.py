@@ -1,10 +1,10 @@
 """Hadoop's compression codecs, in one table."""
 
 import bz2
-import sys
 from functools import cache, partial
 from importlib import import_module
 
+from beam_tfrecord.core.libraries import ZSTD_MODULE
 from beam_tfrecord.sequencefile._codecs import Chunked, Streamed
 from beam_tfrecord.sequencefile._codecs import Codec as Codec
 
@@ -62,6 +62,6 @@ def _chunked(name: str) -> Codec:
 
 
 def _zstd() -> Codec:
-    zstd = import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
+    zstd = import_module(ZSTD_MODULE)
     pack = partial(zstd.compress, options={zstd.CompressionParameter.checksum_flag: 1})
     return Streamed("zstd", pack, [zstd.ZstdError], zstd.ZstdDecompressor)

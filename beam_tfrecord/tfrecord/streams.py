@@ -1,6 +1,5 @@
 """Recognises compressed streams and inflates them in bounded pieces."""
 
-import sys
 from collections.abc import Callable, Iterator
 from importlib import import_module
 from types import ModuleType
@@ -10,11 +9,12 @@ from isal import igzip_lib
 
 from beam_tfrecord.core import blocks
 from beam_tfrecord.core.files import Source
+from beam_tfrecord.core.libraries import ZSTD_MODULE
 
 _LIBRARIES = {
     "bzip2": "bz2",
     "lzma": "lzma",
-    "zstd": "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd",
+    "zstd": ZSTD_MODULE,
 }
 _MAGICS = {
     "gzip": (b"\x1f\x8b",),

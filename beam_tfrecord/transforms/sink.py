@@ -17,9 +17,7 @@ from beam_tfrecord.sharding.names import check_template, destination_text, names
 from beam_tfrecord.sharding.shards import FileFormat, ShardSpec
 from beam_tfrecord.transforms.common import is_known, shown, value_of
 from beam_tfrecord.transforms.packing import REJECTED, TALLIES, Chunk, Pack, Packing
-from beam_tfrecord.transforms.shard_writers import (
-    Sharding,
-)
+from beam_tfrecord.transforms.shard_writers import Sharding
 from beam_tfrecord.transforms.stages import Output, into_global_window, write_bounded, write_stream
 
 ShardCounts = int | Mapping[Any, int] | None
