@@ -32,6 +32,7 @@ setup(
         "backports.zstd>=1; python_version < '3.14'",
         "cramjam>=2.11",
         "crc32c>=2.7",
+        "deflate>=0.9",
         "isal>=1.7",
         "numpy>=1.26",
         "protobuf>=4.25.2",

@@ -17,7 +17,7 @@ from cython.cimports.libc.stdint import int64_t
 _CHUNK_BYTES = 192 << 10
 # Inflated at a time, so that a bomb is stopped just past the limit.
 _STEP = cython.declare(object, 128 << 10)
-_SHORT_STREAM = cython.declare(int64_t, 2048)
+_LONG_STREAM = cython.declare(int64_t, 2048)
 
 
 @cython.cclass
@@ -59,23 +59,20 @@ class Codec:
 
 @cython.cclass
 class Streamed(Codec):
-    """`start` makes a decompressor like the standard library's. `start_short` sets up faster."""
+    """`start` makes a decompressor like the standard library's."""
 
     start: Any
-    start_short: Any
 
-    def __init__(
-        self, name: str, pack: Any, errors: Any, start: Any, start_short: Any = None
-    ) -> None:
+    def __init__(self, name: str, pack: Any, errors: Any, start: Any) -> None:
         super().__init__(name, pack, errors)
-        self.start, self.start_short = start, start_short or start
+        self.start = start
 
     @cython.cfunc
     @cython.exceptval(-1, check=False)
     def expand_unchecked(
         self, data: cython.p_const_uchar, size: int64_t, out: Buffer, limit: int64_t
     ) -> cython.int:
-        stream = self.start_short() if size < _SHORT_STREAM else self.start()
+        stream = self.start()
         part: bytes = stream.decompress(_view(data, size, PyBUF_READ), _STEP)
         while len(part) <= limit:
             limit -= len(part)
@@ -88,6 +85,32 @@ class Streamed(Codec):
             if not part and not stream.eof:
                 raise ValueError("it ends early")
         return 0
+
+
+@cython.cclass
+class Deflated(Streamed):
+    """`at_once(stream, room)` is faster on long streams, but returns None for any trouble.
+
+    Streaming then finds the room, or the cause.
+    """
+
+    at_once: Any
+
+    def __init__(self, name: str, pack: Any, errors: Any, start: Any, at_once: Any) -> None:
+        super().__init__(name, pack, errors, start)
+        self.at_once = at_once
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def expand_unchecked(
+        self, data: cython.p_const_uchar, size: int64_t, out: Buffer, limit: int64_t
+    ) -> cython.int:
+        if size >= _LONG_STREAM:
+            room: int64_t = min(limit, 8 * size + (2 << 20), 16 << 20)
+            if size <= 2 * room and (plain := self.at_once(_view(data, size, PyBUF_READ), room)):
+                out.extend(plain)
+                return 1
+        return Streamed.expand_unchecked(self, data, size, out, limit)
 
 
 @cython.cclass

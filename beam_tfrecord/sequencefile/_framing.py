@@ -7,7 +7,7 @@ from cython.cimports.beam_tfrecord.core._buffer import Buffer, claim
 from cython.cimports.beam_tfrecord.core._spans import Spans, add_span
 from cython.cimports.beam_tfrecord.sequencefile._codecs import Codec
 from cython.cimports.beam_tfrecord.sequencefile._wire import DataInput, load_int, take, take_vlong
-from cython.cimports.libc.stdint import int64_t, uint32_t
+from cython.cimports.libc.stdint import int64_t, uint16_t
 from cython.cimports.libc.string import memcmp, memcpy
 
 from beam_tfrecord.core._spans import spans_between
@@ -21,19 +21,15 @@ _SYNC = cython.declare(cython.Py_ssize_t, 20)
 class SyncFinder:
     """Searches for a file's sync: four bytes of 0xFF and its marker.
 
-    Every stored byte passes through here. A sync covers one whole word out of every 16 bytes, so
-    only those words are looked at, and no step waits for the one before, as in `memmem`.
+    Every stored byte passes through here, so the search is a loop that compilers vectorize.
     """
 
     sync = cython.declare(cython.uchar[20])  # type: ignore[misc, valid-type]
-    in_sync = cython.declare(cython.uchar[8192])  # type: ignore[misc, valid-type]
 
     def __init__(self, sync: bytes) -> None:
         if len(sync) != _SYNC:
             raise ValueError(f"expected {_SYNC} bytes, got {len(sync)}")
         memcpy(self.sync, cython.cast(cython.p_const_uchar, sync), _SYNC)
-        for index in range(1, 17):
-            self.in_sync[_hash(self.sync, index)] = 1
 
     def find(self, data: object, start: cython.Py_ssize_t = 0) -> int:
         """Where the first whole sync from `start` on begins, or the length of `data`."""
@@ -45,26 +41,26 @@ class SyncFinder:
     def search(
         self, data: cython.p_const_uchar, start: cython.Py_ssize_t, size: cython.Py_ssize_t
     ) -> cython.Py_ssize_t:
-        known: cython.p_const_uchar = self.in_sync
-        probe: cython.Py_ssize_t = start + 16
+        chunk: cython.Py_ssize_t
         first: cython.Py_ssize_t
-        while probe + 4 <= size:
-            while probe + 52 <= size and not (
-                known[_hash(data, probe)]
-                | known[_hash(data, probe + 16)]
-                | known[_hash(data, probe + 32)]
-                | known[_hash(data, probe + 48)]
-            ):
-                probe += 64
-            for _ in range(4):
-                if probe + 4 <= size and known[_hash(data, probe)]:
-                    for first in range(probe - 16, min(probe, size - _SYNC + 1)):
-                        if data[first] == 0xFF and not memcmp(
-                            cython.address(data[first]), self.sync, _SYNC
-                        ):
-                            return first
-                probe += 16
+        for chunk in range(start, size, 512):
+            if chunk + 512 + _SYNC > size or self.may_start_in(cython.address(data[chunk])):
+                for first in range(chunk, min(chunk + 512, size - _SYNC + 1)):
+                    if data[first + 4] == self.sync[4] and not memcmp(
+                        cython.address(data[first]), self.sync, _SYNC
+                    ):
+                        return first
         return size
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def may_start_in(self, chunk: cython.p_const_uchar) -> cython.bint:
+        """Two of the 0xFF lie at an odd place, and so does one of the marker's first two pairs."""
+        found: cython.bint = _holds(chunk, 1, 0xFFFF) and (
+            _holds(chunk, 5, _pair(self.sync, 4)) or _holds(chunk, 5, _pair(self.sync, 5))
+        )
+        return found
 
 
 @cython.final
@@ -259,10 +255,24 @@ def cut_records(
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
-def _hash(data: cython.p_const_uchar, at: cython.Py_ssize_t) -> uint32_t:
-    word: uint32_t = 0
-    memcpy(cython.address(word), cython.address(data[at]), 4)
-    return cython.cast(uint32_t, word * 0x2C1B3C6D) >> 19
+def _holds(data: cython.p_const_uchar, start: cython.Py_ssize_t, pair: uint16_t) -> uint16_t:
+    """Whether `pair` is among the 256 from `start` on. Four at a step fill the vector units."""
+    seen: uint16_t = 0
+    index: cython.Py_ssize_t
+    quarter: cython.Py_ssize_t
+    for index in range(64):
+        for quarter in range(4):
+            seen |= -(_pair(data, start + 128 * quarter + 2 * index) == pair)
+    return seen
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _pair(data: cython.p_const_uchar, at: cython.Py_ssize_t) -> uint16_t:
+    pair: uint16_t = 0
+    memcpy(cython.address(pair), cython.address(data[at]), 2)
+    return pair
 
 
 @cython.cfunc

@@ -35,20 +35,46 @@ from beam_tfrecord.sequencefile._wire import decode_java_utf8
 _HIGH_BITS = cython.declare(uint64_t, 0x8080808080808080)
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 
+# How a length is stored, other than in a number of bytes.
+_VLONG = cython.declare(cython.int, -1)
+_ALL = cython.declare(cython.int, -2)
+_SIXTEEN = cython.declare(cython.int, -3)
+
 
 @cython.cclass
 class Bytes(Writable):  # type: ignore[misc]
     """A 32-bit length and as many bytes. Subclasses store the length in other ways."""
 
-    @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def read_length(self, source: DataInput) -> int64_t:
-        return take_fixed(source, 4)
+    prefix: cython.int
+
+    def __init__(self, prefix: int = 4) -> None:
+        self.prefix = prefix
 
     @cython.cfunc
+    @cython.final
+    @cython.inline
+    @cython.exceptval(-1, check=True)
+    def read_length(self, source: DataInput) -> int64_t:
+        if self.prefix == _VLONG:
+            return take_vlong(source)
+        if self.prefix == 4:
+            return take_fixed(source, 4)
+        if self.prefix == 2:
+            return take_fixed(source, 2) & 0xFFFF
+        return source.left if self.prefix == _ALL else 16
+
+    @cython.cfunc
+    @cython.final
     @cython.exceptval(-1, check=False)
     def write_length(self, size: int64_t, out: Buffer) -> cython.int:
-        put_fixed(out, size, 4)
+        if self.prefix == _SIXTEEN and size != 16:
+            raise ValueError(f"expected 16 bytes, got {size}")
+        if self.prefix == 2 and size > 0xFFFF:
+            raise ValueError(f"expected at most 65535 bytes of text, got {size}")
+        if self.prefix == _VLONG:
+            put_vlong(out, size)
+        elif self.prefix > 0:
+            put_fixed(out, size, self.prefix)
         return 0
 
     @cython.cfunc
@@ -80,30 +106,14 @@ class Bytes(Writable):  # type: ignore[misc]
 class Serialized(Bytes):
     """The bytes of any class, as they are."""
 
-    @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def read_length(self, source: DataInput) -> int64_t:
-        return source.left
-
-    @cython.cfunc
-    @cython.exceptval(-1, check=False)
-    def write_length(self, size: int64_t, out: Buffer) -> cython.int:
-        return 0
+    def __init__(self) -> None:
+        super().__init__(_ALL)
 
 
 @cython.cclass
 class MD5Hash(Bytes):
-    @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def read_length(self, source: DataInput) -> int64_t:
-        return 16
-
-    @cython.cfunc
-    @cython.exceptval(-1, check=False)
-    def write_length(self, size: int64_t, out: Buffer) -> cython.int:
-        if size != 16:
-            raise ValueError(f"expected 16 bytes, got {size}")
-        return 0
+    def __init__(self) -> None:
+        super().__init__(_SIXTEEN)
 
 
 @cython.cclass
@@ -112,19 +122,9 @@ class Text(Bytes):
 
     as_str: cython.bint
 
-    def __init__(self, as_str: bool) -> None:
+    def __init__(self, as_str: bool, prefix: int = _VLONG) -> None:
+        super().__init__(prefix)
         self.as_str = as_str
-
-    @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def read_length(self, source: DataInput) -> int64_t:
-        return take_vlong(source)
-
-    @cython.cfunc
-    @cython.exceptval(-1, check=False)
-    def write_length(self, size: int64_t, out: Buffer) -> cython.int:
-        put_vlong(out, size)
-        return 0
 
     @cython.cfunc
     def read(self, source: DataInput) -> object:
@@ -162,18 +162,8 @@ class Text(Bytes):
 class UTF8(Text):
     """The class that Text replaced: a 16-bit length, and Java's own form of UTF-8."""
 
-    @cython.cfunc
-    @cython.exceptval(-1, check=True)
-    def read_length(self, source: DataInput) -> int64_t:
-        return take_fixed(source, 2) & 0xFFFF
-
-    @cython.cfunc
-    @cython.exceptval(-1, check=False)
-    def write_length(self, size: int64_t, out: Buffer) -> cython.int:
-        if size > 0xFFFF:
-            raise ValueError(f"expected at most 65535 bytes of text, got {size}")
-        put_fixed(out, size, 2)
-        return 0
+    def __init__(self, as_str: bool) -> None:
+        super().__init__(as_str, 2)
 
     @cython.cfunc
     def read(self, source: DataInput) -> object:
@@ -188,19 +178,14 @@ class UTF8(Text):
             value = _ASTRAL.sub(_surrogate_pair, value).encode("utf-8", "surrogatepass")
         return Bytes.write(self, value, out)
 
-    @cython.cfunc
-    @cython.exceptval(-1, check=False)
-    def append(self, source: DataInput, column: Column) -> cython.int:
-        start: cython.Py_ssize_t = column.values.size
-        size: int64_t = self.read_length(source)
-        data: cython.p_const_uchar = take(source, size)
-        if self.as_str and _high_bits(data, size):
-            stored = PyBytes_FromStringAndSize(cython.cast(cython.p_char, data), size)
-            column.values.extend(decode_java_utf8(stored).encode())
-        else:
-            put_bytes(column.values, data, size)
-        end_item(column, column.values.size - start)
-        return 0
+    def to_arrow(self, column: Column) -> Any:
+        try:
+            return Text.to_arrow(self, column)
+        except ValueError:  # Only some of Java's form is not UTF-8.
+            import pyarrow as pa
+
+            texts = map(decode_java_utf8, column.strings().to_pylist())
+            return pa.array(texts, pa.large_string())
 
 
 @cython.cclass

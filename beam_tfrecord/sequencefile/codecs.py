@@ -1,11 +1,12 @@
 """Hadoop's compression codecs, in one table."""
 
 import bz2
+import struct
 from functools import cache, partial
 from importlib import import_module
 
 from beam_tfrecord.core.libraries import ZSTD_MODULE
-from beam_tfrecord.sequencefile._codecs import Chunked, Streamed
+from beam_tfrecord.sequencefile._codecs import Chunked, Deflated, Streamed
 from beam_tfrecord.sequencefile._codecs import Codec as Codec
 
 CODEC_CLASSES = {
@@ -33,17 +34,28 @@ def load_codec(name: str) -> Codec:
 
 
 def _deflate(gzip: bool) -> Codec:
-    from isal import igzip_lib
+    import deflate
     from zlib_ng import zlib_ng
 
-    flag, window_bits = (igzip_lib.DECOMP_GZIP, 31) if gzip else (igzip_lib.DECOMP_ZLIB, 15)
-    return Streamed(
-        "gzip" if gzip else "zlib",
-        partial(zlib_ng.compress, level=5, wbits=window_bits),
-        [igzip_lib.IsalError, zlib_ng.error],
-        partial(igzip_lib.IgzipDecompressor, flag),
-        partial(zlib_ng.decompressobj, window_bits) if gzip else zlib_ng.decompressobj,
-    )
+    inflate = deflate.gzip_decompress if gzip else deflate.zlib_decompress
+
+    def at_once(stream: memoryview, room: int) -> bytearray | None:
+        try:
+            plain: bytearray = inflate(stream, room)
+        except deflate.DeflateError:
+            return None
+        if gzip:
+            trailer = struct.pack("<II", deflate.crc32(plain), len(plain))
+        else:
+            trailer = struct.pack(">I", deflate.adler32(plain))
+        # libdeflate ignores bytes behind the stream. If there is room left, they could be data.
+        searched = bytes(stream if len(plain) < room else stream[-len(trailer) :])
+        return plain if searched.find(trailer) == len(searched) - len(trailer) else None
+
+    window_bits = 31 if gzip else 15
+    pack = partial(zlib_ng.compress, level=5, wbits=window_bits)
+    start = partial(zlib_ng.decompressobj, window_bits)
+    return Deflated("gzip" if gzip else "zlib", pack, [zlib_ng.error], start, at_once)
 
 
 def _chunked(name: str) -> Codec:

@@ -56,6 +56,7 @@ def read_compressed_blocks(
 ) -> Iterator[SequenceBlock]:
     """The block-compressed layout. A block is checked whole before any of it is yielded."""
     window, header = cursor.window, cursor.header
+    window.piece_bytes = 0  # Each stream is read by its stated size.
     while window.remaining:
         start = window.position
         if window.remaining < SYNC_BYTES:

@@ -6,21 +6,21 @@ from beam_tfrecord.core._buffer import Buffer
 from beam_tfrecord.core.blocks import BLOCK_BYTES
 from beam_tfrecord.core.files import Source
 
-_SMALLEST_PIECE = 64 << 10
+_SMALLEST_PIECE = 8 << 10
 
 
 class Window:
-    """The bytes from `position` on. Only what straddles two pieces is copied.
+    """The bytes from `position` on. What straddles two pieces is read again, not joined.
 
-    Pieces are smaller near `stop`, where the reader expects to finish.
+    Pieces have `piece_bytes`, and are smaller near `stop`, where the reader expects to finish.
     """
 
     def __init__(self, source: Source) -> None:
         self.source = source
         self.position = 0
         self.stop = 0
-        self._piece = self._ahead = memoryview(b"")
-        self._piece_start = 0
+        self.piece_bytes = BLOCK_BYTES
+        self._ahead = memoryview(b"")
 
     @property
     def remaining(self) -> int:
@@ -28,37 +28,30 @@ class Window:
 
     def view(self, count: int, give_up: Callable[[memoryview], bool] | None = None) -> memoryview:
         """At least `count` bytes, unless the file ends or `give_up` says so of a whole piece."""
-        count = min(count, self.remaining)
-        if len(self._ahead) >= count:
-            return self._ahead
-        if not self._ahead:
-            self._fetch(self.position)
-            self._ahead = self._piece
-            return self.view(count, give_up)
-        joined = Buffer(min(count, 2 * BLOCK_BYTES))
-        joined.extend(self._ahead)
-        while (missing := count - len(joined)) > 0:
-            end = self.position + len(joined)
-            if end == self._piece_start + len(self._piece):
-                self._fetch(end)
-            part = self._piece[end - self._piece_start :][:missing]
-            joined.extend(part)
-            if give_up and missing > len(part) >= _SMALLEST_PIECE and give_up(part):
-                break
-        self._ahead = joined.view()
+        if len(self._ahead) < count and len(self._ahead) < self.remaining:
+            self._ahead = self._fetch(min(count, self.remaining), give_up)
         return self._ahead
 
     def move_to(self, position: int) -> None:
         """Never moves back."""
-        if position >= self._piece_start:
-            self._ahead = self._piece[position - self._piece_start :]
-        else:
-            self._ahead = self._ahead[position - self.position :]
+        self._ahead = self._ahead[position - self.position :]
         self.position = position
 
-    def _fetch(self, offset: int) -> None:
-        size = max(_SMALLEST_PIECE, min(abs(self.stop - offset), BLOCK_BYTES))
-        piece = self.source.read(offset, size)
-        if len(piece) != min(size, self.source.size - offset):
+    def _fetch(self, count: int, give_up: Callable[[memoryview], bool] | None) -> memoryview:
+        if count <= 2 * BLOCK_BYTES:
+            # Behind a long item, little is read ahead: the next would straddle the piece too.
+            usual = min(abs(self.stop - self.position), self.piece_bytes)
+            return self._read(0, max(count + _SMALLEST_PIECE, usual if 4 * count < usual else 0))
+        joined = Buffer(2 * BLOCK_BYTES)
+        while missing := count - len(joined):
+            piece = self._read(len(joined), min(missing, BLOCK_BYTES))
+            joined.extend(piece)
+            if give_up and give_up(piece):
+                break
+        return joined.view()
+
+    def _read(self, skip: int, count: int) -> memoryview:
+        piece = self.source.read(self.position + skip, count)
+        if len(piece) != min(count, self.remaining - skip):
             raise OSError(f"{self.source.path} does not have its stated {self.source.size} bytes")
-        self._piece, self._piece_start = memoryview(piece), offset
+        return memoryview(piece)

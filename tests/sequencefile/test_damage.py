@@ -1,5 +1,6 @@
 import bz2
 import gzip
+import random
 import tracemalloc
 import zlib
 
@@ -209,12 +210,27 @@ def test_a_bomb_is_stopped_just_past_the_limit(name):
 
 
 @pytest.mark.parametrize("name", CODECS)
-def test_a_cut_or_lengthened_stream_is_an_error(name):
-    plain = b"the quick brown fox " * 20
+@pytest.mark.parametrize("zeros", [0, 5 << 20])
+def test_a_long_stream_fits_its_exact_size_and_no_less(name, zeros):
+    plain, codec, out = random.Random(1).randbytes(3000) + bytes(zeros), load_codec(name), Buffer()
+    stream = memoryview(FOREIGN[name](plain))
+    assert not codec.inflate(stream, Buffer(), len(plain) - 1)
+    assert codec.inflate(stream, out, len(plain))
+    assert out.tobytes() == plain
+
+
+@pytest.mark.parametrize("name", CODECS)
+@pytest.mark.parametrize("noise", [0, 2200])
+def test_a_cut_or_lengthened_stream_is_an_error(name, noise):
+    plain = b"the quick brown fox " * 20 + random.Random(1).randbytes(noise)
     stream, codec, out = FOREIGN[name](plain), load_codec(name), Buffer()
     assert codec.inflate(memoryview(stream), out, len(plain))
     assert out.tobytes() == plain
-    for bad in [stream + b"x", *(stream[:size] for size in range(1, len(stream)))]:
+    for bad in [
+        stream + b"x",
+        stream + stream[-8:],
+        *(stream[:size] for size in range(1, len(stream))),
+    ]:
         with pytest.raises(ValueError, match="stream is damaged"):
             codec.inflate(memoryview(bad), Buffer(), 1 << 30)
 

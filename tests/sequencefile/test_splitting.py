@@ -60,6 +60,15 @@ def test_the_first_sync_is_found_at_any_alignment(parts, draws):
     assert SyncFinder(SYNC).find(data, start) == (len(data) if expected < 0 else expected)
 
 
+@pytest.mark.parametrize("filler", [b"\0", b"\xff", SYNC[:19]])
+def test_a_sync_is_found_at_every_place_in_long_data(filler):
+    background, finder = (filler * 1700)[:1700], SyncFinder(SYNC)
+    assert finder.find(background) == len(background)
+    for place in range(len(background)):
+        data = background[:place] + SYNC + background[place:]
+        assert finder.find(data, place % 3 and 1) == data.find(SYNC, place % 3 and 1)
+
+
 @each_compression
 def test_a_byte_owns_the_records_behind_its_sync_point(compression):
     data, points = text_file(compression, RUNS)
@@ -97,9 +106,10 @@ def test_reads_go_forward_in_large_pieces(compression):
     source = MemorySource(data)
     blocks = list(read_range(source, ByteRange()))
     assert joined(blocks) == pairs
-    ends = [offset + count for offset, count in source.reads]
-    assert [offset for offset, _ in source.reads] == [0, *ends[:-1]]
-    assert len(source.reads) <= len(data) // BLOCK_BYTES + 2
+    offsets, counts = zip(*source.reads, strict=True)
+    assert list(offsets) == sorted(offsets)
+    assert sum(counts) < 1.1 * len(data) + BLOCK_BYTES / 4
+    assert len(offsets) <= 3 * len(blocks) + 2
     assert all(0 < block.records.nbytes < 3 * BLOCK_BYTES for block in blocks)
 
 
