@@ -41,6 +41,8 @@ _PATTERNS = {
     MEASURE: r"-?\p{Sc} ?-?\d[\d.,]*|-?\d[\d.,]*( ?[%\p{Sc}]|[ \x{a0}][\pL°/]{1,5})",
 }
 _ANY = "|".join(f"(?:{pattern})" for pattern in _PATTERNS.values())
+# With a true minus sign or in full-width characters, as typesetting and CJK keyboards give them.
+_TYPESET_NUMBER = r"[-+−－＋]?[\d０-９][\d０-９.．,，]*([eE][-+−]?\d+)?"
 # The kinds that are numbers, by the character before the fraction.
 NUMBERS = {
     ".": (INTEGER, LONG, DECIMAL, THOUSAND, SPECIAL, EITHER, GROUPED),
@@ -62,11 +64,11 @@ def spans_of_text(cells: pa.Array) -> Spans:
 
 
 def classify(cells: pa.Array) -> tuple[pa.Array, Kinds]:
-    """The cells without the spaces around them, and the kind of each."""
+    """The cells without the spaces around them and with numbers in ASCII, and their kinds."""
     kinds = _spellings(cells)
     if not (kinds == TEXT).any():
         return cells, kinds
-    cells = pc.utf8_trim_whitespace(cells)
+    cells = _with_ascii_numbers(pc.utf8_trim_whitespace(cells))
     kinds = _spellings(cells)
     texts = cells.filter(kinds == TEXT).dictionary_encode()
     found = np.full(len(texts.dictionary), TEXT, np.uint8)
@@ -130,6 +132,8 @@ class Rule:
         allowed = np.zeros(KINDS, bool)
         allowed[list(NUMBERS[self.decimal])] = True
         allowed[[EITHER, GROUPED]] &= self.separators
+        # Where a sample held only whole numbers, a later 12.000 may be 12 or 12000.
+        allowed[THOUSAND] = self.stated or self.separators or is_float
         allowed[CODE] = self.stated
         allowed[LONG] = self.stated or not is_float
         present = (np.bincount(kinds, minlength=KINDS) > 0) & allowed
@@ -151,6 +155,14 @@ class Rule:
 
 def is_text(arrow: pa.DataType) -> bool:
     return arrow in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
+
+
+def _with_ascii_numbers(cells: pa.Array) -> pa.Array:
+    if pc.all(pc.string_is_ascii(cells)).as_py():
+        return cells
+    is_number = _fits(cells, _TYPESET_NUMBER)
+    numbers = pc.replace_substring(pc.utf8_normalize(cells.filter(is_number), "NFKC"), "−", "-")
+    return pc.replace_with_mask(cells, is_number, numbers)
 
 
 def _spellings(cells: pa.Array) -> Kinds:

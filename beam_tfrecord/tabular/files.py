@@ -1,13 +1,10 @@
 """Parquet, CSV or JSON Lines files as a source of Examples."""
 
-import os
 import re
 import reprlib
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import takewhile
 from typing import Any
-from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +12,7 @@ import pyarrow as pa
 from beam_tfrecord.core._spans import Spans
 from beam_tfrecord.core.blocks import BLOCK_BYTES
 from beam_tfrecord.core.errors import OnDamage
-from beam_tfrecord.core.patterns import WILDCARD, FileInfo, FilePattern, as_patterns, match_files
+from beam_tfrecord.core.patterns import FileInfo, FilePattern, as_patterns, match_files
 from beam_tfrecord.example.coder import coder_for
 from beam_tfrecord.example.errors import ExampleError
 from beam_tfrecord.example.schema import Schema, as_schema
@@ -23,9 +20,17 @@ from beam_tfrecord.reading.decoding import around_rejects
 from beam_tfrecord.tabular.cells import is_text
 from beam_tfrecord.tabular.formats import detect_format
 from beam_tfrecord.tabular.options import TextOptions
+from beam_tfrecord.tabular.partitions import partition_columns
 from beam_tfrecord.tabular.readers import READERS, Part, Request
 from beam_tfrecord.tabular.rows import Piece
-from beam_tfrecord.tabular.types import find_column, leaf_type, named_type, same_column, with_types
+from beam_tfrecord.tabular.types import (
+    adjusted,
+    find_column,
+    leaf_type,
+    named_type,
+    same_column,
+    with_types,
+)
 
 _FEATURE_BYTES = 24  # About what a feature takes in an Example, beside its values.
 
@@ -56,11 +61,8 @@ class TabularFiles:
         if file_format not in READERS:
             raise ValueError(f"{self.files[0].path} is not Parquet, CSV or JSON Lines")
         types = dict(types or {})
-        given = None if schema is None else as_schema(schema)
-        if given is not None:
-            given = given if columns is None else given.select(columns)
-            given = as_schema(with_types(given.to_arrow(), types)) if types else given
-            columns = given.names
+        given = None if schema is None else adjusted(as_schema(schema), columns, types)
+        columns = columns if given is None else given.names
         stated = {
             **{field.name: leaf_type(field.type) for field in (given.to_arrow() if given else ())},
             **{name: named_type(type_name) for name, type_name in types.items()},
@@ -75,7 +77,7 @@ class TabularFiles:
         read = self._reader.schema
         self._partitions = {
             name: values
-            for name, values in _partitions(as_patterns(file_pattern), self.files).items()
+            for name, values in partition_columns(as_patterns(file_pattern), self.files).items()
             if same_column(name, read.names) is None and request.wants(name)
         }
         rules = self._reader.rules
@@ -172,29 +174,3 @@ def _misfit(name: str, value: str, expected: pa.DataType) -> str:
         f"column {name!r} holds {reprlib.repr(value)}, which is not {what}. Pass --type "
         f"{shlex.quote(f'{name}=text')} or another type, or see --null and --dead-letters"
     )
-
-
-def _partitions(patterns: list[str], files: list[FileInfo]) -> dict[str, pa.Array]:
-    """The columns that Spark and Hive keep in folder names, with a value for each file."""
-    roots = [
-        os.path.dirname(WILDCARD.split(pattern)[0]) if WILDCARD.search(pattern) else pattern
-        for pattern in patterns
-    ]
-    levels = zip(*(root.rstrip("/").split("/") if root else [] for root in roots), strict=False)
-    shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
-    found = [
-        {
-            unquote(match[1]): unquote(match[2])
-            for folder in file.path.split("/")[shared:-1]
-            if (match := re.fullmatch(r"([^=]+)=(.*)", folder))
-        }
-        for file in files
-    ]
-    columns = {}
-    for name in dict.fromkeys(name for one in found for name in one):
-        texts = [one.get(name) for one in found]
-        texts = [None if text == "__HIVE_DEFAULT_PARTITION__" else text for text in texts]
-        column = pa.array(texts, pa.large_string())
-        whole = all(text is None or re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text) for text in texts)
-        columns[name] = column.cast(pa.int64()) if whole else column
-    return columns

@@ -18,7 +18,6 @@ import pyarrow.compute as pc
 import pyarrow.json
 
 from beam_tfrecord.core.errors import OnDamage
-from beam_tfrecord.tabular._text import RowSplitter
 from beam_tfrecord.tabular.rows import Rows
 
 MAX_DEPTH = 32
@@ -41,10 +40,6 @@ _LONG_INTEGER = re.compile(rb"[:,\[]\s*-?\d{16,}\s*[,\]}]")
 
 class Misfit(ValueError):
     pass
-
-
-def line_splitter() -> RowSplitter:
-    return RowSplitter(10, False, False, False)
 
 
 @dataclass

@@ -13,10 +13,11 @@ from beam_tfrecord.core.patterns import FileInfo
 from beam_tfrecord.tabular import parquet
 from beam_tfrecord.tabular.cells import Rule, is_text
 from beam_tfrecord.tabular.census import Census
-from beam_tfrecord.tabular.csv import read_csv, sniff
-from beam_tfrecord.tabular.jsonl import JsonLines, line_splitter
+from beam_tfrecord.tabular.csv import read_csv
+from beam_tfrecord.tabular.jsonl import JsonLines
 from beam_tfrecord.tabular.options import TextOptions
-from beam_tfrecord.tabular.rows import Piece, Rows, cut, read_rows
+from beam_tfrecord.tabular.rows import Piece, Rows, cut, line_splitter, read_rows
+from beam_tfrecord.tabular.sniffing import sniff
 from beam_tfrecord.tabular.types import same_column
 
 

@@ -66,6 +66,10 @@ class Rows:
         on_damage(Damage(self.path, offset, length, f"line {line}: {cause}", self.text[index][:-1]))
 
 
+def line_splitter() -> RowSplitter:
+    return RowSplitter(ord("\n"), False, False, False)
+
+
 def read_rows(
     piece: Piece, splitter: RowSplitter, encoding: str | None, run_bytes: int | None = None
 ) -> Iterator[Rows]:

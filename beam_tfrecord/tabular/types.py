@@ -1,8 +1,10 @@
 """The types that users can give to columns by name."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 import pyarrow as pa
+
+from beam_tfrecord.example.schema import Schema, as_schema
 
 TYPES = {
     "text": pa.large_string(),
@@ -29,6 +31,14 @@ def with_types(schema: pa.Schema, types: Mapping[str, str]) -> pa.Schema:
         field = schema.field(index)
         schema = schema.set(index, field.with_type(_with_leaf(field.type, named_type(type_name))))
     return schema
+
+
+def adjusted(schema: Schema, columns: Sequence[str] | None, types: Mapping[str, str]) -> Schema:
+    """`schema` with only `columns`, or all for None, and with `types` applied."""
+    if columns is not None:
+        names = schema.names
+        schema = schema.select(same_column(name, names) or name for name in columns)
+    return as_schema(with_types(schema.to_arrow(), types)) if types else schema
 
 
 def leaf_type(arrow: pa.DataType) -> pa.DataType:

@@ -1,18 +1,15 @@
 """Parquet and JSON Lines as formats of the sink, whose shards take framed Examples."""
 
-import base64
-import json
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from beam_tfrecord.core.ranges import NO_END
 from beam_tfrecord.example.coder import ProtoCoder
-from beam_tfrecord.example.fields import is_list
 from beam_tfrecord.tabular.cells import spans_of_text
+from beam_tfrecord.tabular.json_text import json_lines
 from beam_tfrecord.tfrecord._frames import scan_frames
 
 _ROW_GROUP_BYTES = 64 << 20
@@ -20,7 +17,6 @@ _CODECS = {
     "parquet": ("snappy", "none", "gzip", "zstd", "lz4", "brotli"),
     "jsonl": ("none", "gzip", "zstd", "bzip2"),
 }
-_STRING = pa.large_string()
 
 
 @dataclass(frozen=True)
@@ -129,72 +125,8 @@ class _JsonShard:
             self._stream = pa.CompressedOutputStream(self._stream, table_format.arrow_codec)
 
     def write_encoded(self, frames: memoryview) -> None:
-        lines = _join(to_json(self._format.decode(frames).to_struct_array()), "\n")
+        lines = json_lines(self._format.decode(frames))
         self._stream.write(spans_of_text(lines).joined())
 
     def finish(self) -> None:
         self._stream.close()
-
-
-def to_json(values: pa.Array) -> pa.Array:
-    """Each value's JSON text. Bytes that are not UTF-8 become {"base64": "..."}."""
-    text = _present_as_json(values).fill_null("null")
-    return pc.if_else(values.is_null(), _literal("null"), text) if values.null_count else text
-
-
-def _present_as_json(values: pa.Array) -> pa.Array:
-    arrow, types = values.type, pa.types
-    if isinstance(arrow, pa.BaseExtensionType):
-        return to_json(values.storage)
-    if types.is_dictionary(arrow):
-        return to_json(values.dictionary_decode())
-    if types.is_struct(arrow):
-        parts: list[Any] = []
-        for field, child in zip(arrow, values.flatten(), strict=True):
-            key = json.dumps(field.name, ensure_ascii=False)
-            parts += [f"{',' if parts else '{'}{key}:", to_json(child)]
-        return _join(*parts, "}") if parts else pa.repeat(_literal("{}"), len(values))
-    if types.is_map(arrow):
-        entry = pa.struct([arrow.key_field, arrow.item_field])
-        return to_json(values.cast(pa.large_list(entry)))
-    if is_list(arrow):
-        lengths = pc.list_value_length(values).fill_null(0).cast(pa.int64())
-        offsets = pa.concat_arrays([pa.array([0]), pc.cumulative_sum(lengths)])
-        items = pa.LargeListArray.from_arrays(offsets, to_json(values.flatten()))
-        return _join("[", pc.binary_join(items, _literal(",")), "]")
-    if types.is_floating(arrow):
-        text = (values.cast(pa.float32()) if arrow == pa.float16() else values).cast(_STRING)
-        # A point keeps 1.0 a float for the next reader.
-        text = pc.if_else(pc.ascii_is_decimal(pc.ascii_ltrim(text, "-")), _join(text, ".0"), text)
-        if pc.all(pc.is_finite(values.cast(pa.float64()))).as_py():
-            return text
-        return pc.replace_substring(pc.replace_substring(text, "nan", "NaN"), "inf", "Infinity")
-    if types.is_integer(arrow) or types.is_boolean(arrow) or types.is_duration(arrow):
-        return values.cast(_STRING)
-    try:
-        text = values.cast(_STRING)
-    except pa.ArrowInvalid:
-        return pa.array(map(_value_as_json, values.to_pylist()), _STRING)
-    if pc.any(pc.match_substring_regex(text, r"[\x00-\x08\x0b-\x1f]")).as_py():
-        return pa.array(map(_value_as_json, text.to_pylist()), _STRING)
-    for raw, escaped in [("\\", "\\\\"), ('"', '\\"'), ("\n", "\\n"), ("\t", "\\t")]:
-        text = pc.replace_substring(text, raw, escaped)
-    return _join('"', text, '"')
-
-
-def _value_as_json(value: str | bytes | None) -> str:
-    if isinstance(value, bytes):
-        try:
-            value = value.decode()
-        except UnicodeDecodeError as error:
-            return f'{{"base64":"{base64.b64encode(error.object).decode()}"}}'
-    return json.dumps(value, ensure_ascii=False)
-
-
-def _literal(text: str) -> pa.Scalar:
-    return pa.scalar(text, _STRING)
-
-
-def _join(*parts: Any) -> pa.Array:
-    parts = tuple(_literal(part) if isinstance(part, str) else part for part in parts)
-    return pc.binary_join_element_wise(*parts, _literal(""))

@@ -55,6 +55,8 @@ SAME = {
     "trailing delimiter below the header": HEADER + (FIRST + SECOND).replace("\n", ",\n"),
     "capital booleans": respelled(changes={"true": "TRUE", "false": "False"}),
     "exponents": respelled(changes={"1234.5": "1.2345E+03"}),
+    "full-width digits": respelled(changes={"1234.5": "１２３４．５", "2": "２"}),
+    "a true minus sign": respelled(changes={"0.25": "2.5e−1"}),
     "decimal commas": respelled(";", {"1234.5": "1.234,5", "0.25": "0,25"}),
     "thousands commas": respelled(changes={"1234.5": "1,234.5"}),
     "day first": dated("02/01/2024", "14/03/2024"),
@@ -95,6 +97,12 @@ def test_an_ambiguous_file_is_refused_with_the_flag_that_settles_it(variant):
     with pytest.raises(ValueError, match=message):
         rows(write("a.csv", content))
     assert rows("a.csv", **flags) == ROWS
+
+
+def test_only_numbers_are_respelled_in_ascii():
+    assert column("v", one_column("−0.5", "1", "－２")) == [-0.5, 1, -2]
+    for texts in (["a−b", "２ ｍ", "−1"], ["００７", "１"], ["2²", "x"]):
+        assert column("v", one_column(*texts)) == [text.encode() for text in texts]
 
 
 def test_a_day_and_month_that_could_swap_need_a_format():
