@@ -4,8 +4,10 @@
 failure leaves the earlier output whole, or shards missing, and never a mix of two runs.
 """
 
+import fnmatch
 import glob
-from collections.abc import Iterable, Mapping
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import groupby
@@ -31,7 +33,7 @@ class Tally:
 class Policy:
     num_shards: int | Mapping[str, int] = 0
     skip_if_empty: bool = False
-    by_destination: bool = False  # Or by window: then only targets that get records exist.
+    many_targets: bool = False  # Destinations or windows. Only those that get records exist.
     threshold: float = 1.0
 
     def shards_for(self, destination: str) -> int:
@@ -62,18 +64,19 @@ def plan(
     by_target = {target: list(same) for target, same in groupby(files, lambda file: file.target)}
     try:
         _check_tallies([result for result in results if isinstance(result, Tally)], files, policy)
-        if not files and not policy.skip_if_empty and not policy.by_destination:
+        if not files and not policy.skip_if_empty and not policy.many_targets:
             _check_nothing_is_lost(naming)
             by_target[Target()] = []
         moves: list[tuple[TempFile, str]] = []
         earlier: list[str] = []
-        for target, shards in by_target.items():
+        for target, present in _listings(naming, by_target):
+            shards = by_target[target]
             least = 0 if policy.skip_if_empty else policy.shards_for(target.destination) or 1
             for group in range(len(shards), least):
                 shards += ShardSeries(spec, folder, target, group).close()
             names = [naming.name(target, index, len(shards)) for index in range(len(shards))]
             moves += zip(shards, names, strict=True)
-            earlier += _earlier_output(naming, target, names)
+            earlier += _earlier_output(naming, target, names, present)
     except ValueError:
         _delete_folders(folders)
         raise
@@ -145,7 +148,8 @@ def _check_tallies(tallies: list[Tally], files: list[TempFile], policy: Policy) 
 
 
 def _check_nothing_is_lost(naming: Naming) -> None:
-    for path in _earlier_output(naming, Target(), []):
+    [(target, present)] = _listings(naming, [Target()])
+    for path in _earlier_output(naming, target, [], present):
         try:
             with closing(BlockReader().read(path, ByteRange(), None)) as blocks:
                 holds_records = any(blocks)
@@ -158,8 +162,21 @@ def _check_nothing_is_lost(naming: Naming) -> None:
             )
 
 
-def _earlier_output(naming: Naming, target: Target, names: list[str]) -> list[str]:
-    present = storage_for(naming.prefix).match(naming.glob(target))
+def _listings(naming: Naming, targets: Iterable[Target]) -> Iterator[tuple[Target, list[str]]]:
+    """The files that match each target's glob. All windows of a destination share one listing."""
+    for _, group in groupby(targets, lambda target: target.destination):
+        windows = list(group)
+        pattern = naming.glob(windows[0], any_window=len(windows) > 1)
+        paths = sorted(storage_for(naming.prefix).match(pattern))
+        for target in windows:
+            stem = naming.stem(target)
+            near = paths[bisect_left(paths, stem) : bisect_left(paths, stem + "\U0010ffff")]
+            yield target, fnmatch.filter(near, naming.glob(target)) if near else []
+
+
+def _earlier_output(
+    naming: Naming, target: Target, names: list[str], present: list[str]
+) -> list[str]:
     wide = naming.first_unrecognised_index()
     if wide is not None and (stale := naming.name(target, max(wide, len(names)), 0)) in present:
         raise ValueError(

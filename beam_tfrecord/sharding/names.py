@@ -66,11 +66,18 @@ class Naming:
         numbers = {"S": index, "N": count, "U": uuid.uuid4().int}
         return self._fill(target, str, lambda run: f"{numbers[run[0]]:0{len(run)}}")
 
-    def glob(self, target: Target) -> str:
+    def stem(self, target: Target) -> str:
+        """What every name of `target` starts with."""
+        return self._fill(target, str, lambda run: "\0").partition("\0")[0]
+
+    def glob(self, target: Target, *, any_window: bool = False) -> str:
         """Matches every name of `target` and of its later panes, and maybe more."""
-        stem = replace(self, suffix="")._fill(target, glob.escape, lambda run: "*")
-        has_panes = names_window(self.template) and not stem.endswith("*")
-        return stem + "*" * has_panes + glob.escape(self.suffix)
+        template = self.template
+        if any_window:  # Like a number, the window then becomes a wildcard.
+            template, target = re.sub("[WV]", "S", template), replace(target, pane=0)
+        start = Naming(self.prefix, template, "")._fill(target, glob.escape, lambda run: "*")
+        has_panes = names_window(self.template) and not start.endswith("*")
+        return start + "*" * has_panes + glob.escape(self.suffix)
 
     def is_later_pane(self, target: Target, path: str) -> bool:
         match = re.search(rf"-pane-([0-9]+){re.escape(self.suffix)}\Z", path)

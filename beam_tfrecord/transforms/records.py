@@ -40,8 +40,7 @@ class ReadRecords(Read):
         self, file_pattern: Any, view: RecordView | None = None, **options: Unpack[ReadOptions]
     ) -> None:
         decode = partial(_viewed, view or RecordView())
-        either: Any = None
-        super().__init__(FileSet(file_pattern, True), either, "auto", decode, pa.Table, **options)
+        super().__init__(FileSet(file_pattern, True), None, "auto", decode, pa.Table, **options)
 
 
 class ReadTabular(beam.PTransform):

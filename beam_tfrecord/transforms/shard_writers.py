@@ -97,7 +97,11 @@ def write_group(
 
 
 def write_pane(
-    group: tuple[str, Iterable[Chunk]], sharding: Sharding, folder: str, window: Any, pane: Any
+    group: tuple[str, Iterable[Chunk]],
+    sharding: Sharding,
+    folder: str,
+    window: Any = beam.DoFn.WindowParam,
+    pane: Any = beam.DoFn.PaneInfoParam,
 ) -> list[TempFile]:
     """Writes all the shards of one destination in one firing of a window."""
     destination, chunks = group

@@ -74,7 +74,7 @@ class Write(beam.PTransform):
         )
         if seed is not None and not shuffle:
             raise ValueError("seed has no effect without shuffle=True")
-        policy = commit.Policy(counts, skip_if_empty, by_destination=destination is not None)
+        policy = commit.Policy(counts, skip_if_empty, many_targets=destination is not None)
         sharding = Sharding(spec, policy, shuffle, None if seed is None else operator.index(seed))
         self._output = Output(file_path_prefix, template, file_name_suffix, sharding)
         if is_known(file_path_prefix) and is_known(file_name_suffix):
@@ -93,6 +93,16 @@ class Write(beam.PTransform):
             raise ValueError(f"threshold is a share from 0 to 1, not {threshold}")
         self._threshold = threshold
         return self
+
+    def pin_temp_folder(self) -> str:
+        """Chooses the hidden folder of a bounded write now, and returns its path.
+
+        The caller can then delete it after a failure. The pipeline must not be run twice at once,
+        as a template can be.
+        """
+        folder = self._output.temp_folder()
+        self._output = dataclasses.replace(self._output, pinned_folder=folder)
+        return folder
 
     def pack(self, packing: Packing, *, bounded: bool) -> Pack:
         raise NotImplementedError
@@ -139,7 +149,7 @@ class Write(beam.PTransform):
         )
         policy = dataclasses.replace(
             output.sharding.policy,
-            by_destination=output.sharding.policy.by_destination or names_window(template),
+            many_targets=output.sharding.policy.many_targets or names_window(template),
             threshold=1.0 if self._threshold is None else self._threshold,
         )
         sharding = dataclasses.replace(output.sharding, policy=policy)

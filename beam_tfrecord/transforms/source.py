@@ -7,13 +7,13 @@ import apache_beam as beam
 from apache_beam.options.value_provider import ValueProvider
 from apache_beam.typehints import typehints
 
-from beam_tfrecord.core.blocks import MAX_RECORD_BYTES
+from beam_tfrecord.core.blocks import BLOCK_BYTES, MAX_RECORD_BYTES
 from beam_tfrecord.core.errors import Damage
 from beam_tfrecord.core.patterns import FileInfo, match_files
 from beam_tfrecord.reading.blocks import BlockReader, Format
 from beam_tfrecord.tfrecord.options import AnyOptions, compression_name
 from beam_tfrecord.transforms.common import count, is_known, once, shown, value_of
-from beam_tfrecord.transforms.splittable import Found, ReadBlocks
+from beam_tfrecord.transforms.splittable import FileToRead, Found, ReadBlocks
 
 # Takes a block, an OnDamage or None, and any side inputs. Returns the elements to emit.
 Decode = Callable[..., Iterable[Any]]
@@ -56,6 +56,10 @@ def _match_element(pattern: Any) -> list[FileInfo]:
     return match_files(pattern, allow_empty=True)
 
 
+def _to_read(file: FileInfo, block_bytes: int) -> FileToRead:
+    return FileToRead(file.path, file.size, block_bytes)
+
+
 class _DecodeBlocks(beam.DoFn):
     def __init__(self, decode: Decode, with_filename: bool, dead_letters: bool) -> None:
         self._decode = decode
@@ -84,7 +88,7 @@ class Read(beam.PTransform):
     def __init__(
         self,
         files: FileSet | None,
-        file_format: Format,
+        file_format: Format | None,
         compression_type: AnyOptions,
         decode: Decode,
         element_type: Any,
@@ -117,8 +121,9 @@ class Read(beam.PTransform):
         self._dead_letters = True
         return self
 
-    def decode_inputs(self, pipeline: beam.Pipeline) -> list[Any]:
-        return []
+    def step_arguments(self, pipeline: beam.Pipeline) -> tuple[Any, list[Any]]:
+        """The bytes in a block, and the further arguments of `decode`. Each may be a side input."""
+        return BLOCK_BYTES, []
 
     def expand(self, start: Any) -> Any:
         if self._files is None:
@@ -131,10 +136,15 @@ class Read(beam.PTransform):
             splittable=self._splittable,
             dead_letters=self._dead_letters,
         )
-        found = files | "Spread" >> beam.Reshuffle() | "ReadBlocks" >> beam.ParDo(read)
+        block_bytes, for_decode = self.step_arguments(start.pipeline)
+        found = (
+            files
+            | "SizeBlocks" >> beam.Map(_to_read, block_bytes)
+            | "Spread" >> beam.Reshuffle()
+            | "ReadBlocks" >> beam.ParDo(read)
+        )
         decode = beam.ParDo(
-            _DecodeBlocks(self._decode, self._with_filename, self._dead_letters),
-            *self.decode_inputs(start.pipeline),
+            _DecodeBlocks(self._decode, self._with_filename, self._dead_letters), *for_decode
         ).with_output_types(self._element_type)
         if not self._dead_letters:
             return found | "Decode" >> decode

@@ -1,7 +1,7 @@
 """The splittable DoFn that reads blocks of either format."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise, starmap
 from typing import Any
 
@@ -11,10 +11,18 @@ from apache_beam.io.restriction_trackers import OffsetRange, OffsetRestrictionTr
 
 from beam_tfrecord.core.blocks import BLOCK_BYTES, Block
 from beam_tfrecord.core.errors import Damage
-from beam_tfrecord.core.patterns import FileInfo
 from beam_tfrecord.core.ranges import NO_END, ByteRange
 from beam_tfrecord.reading.blocks import BlockReader
 from beam_tfrecord.transforms.common import BulkCoder, count
+
+
+@dataclass(frozen=True)
+class FileToRead:
+    """`block_bytes` travels with the file, as side inputs fail on some runners' SDFs."""
+
+    path: str
+    size: int
+    block_bytes: int
 
 
 @dataclass(frozen=True)
@@ -82,7 +90,7 @@ class _TrackedRange(ByteRange):
 
 
 class ReadBlocks(beam.DoFn, beam.RestrictionProvider):
-    """Turns `FileInfo` into `Found`. Its restriction counts cells of the stored file."""
+    """Turns `FileToRead` into `Found`. Its restriction counts cells of the stored file."""
 
     def __init__(
         self, reader: BlockReader, bundle_bytes: int, *, splittable: bool, dead_letters: bool
@@ -93,14 +101,14 @@ class ReadBlocks(beam.DoFn, beam.RestrictionProvider):
         self._splittable = splittable
         self._dead_letters = dead_letters
 
-    def initial_restriction(self, file: FileInfo) -> OffsetRange:
+    def initial_restriction(self, file: FileToRead) -> OffsetRange:
         cells = self._cells(file)
         splits = self._splittable and cells > 1
         if splits and self._reader.can_split(file.path, dead_letters=self._dead_letters):
             return OffsetRange(0, cells)
         return _WholeFile(0, cells)
 
-    def split(self, file: FileInfo, cells: OffsetRange) -> Iterator[OffsetRange]:
+    def split(self, file: FileToRead, cells: OffsetRange) -> Iterator[OffsetRange]:
         parts = -(-cells.size() // self._bundle_cells)
         if isinstance(cells, _WholeFile) or parts <= 1:
             yield cells
@@ -113,13 +121,13 @@ class ReadBlocks(beam.DoFn, beam.RestrictionProvider):
     def create_tracker(self, cells: OffsetRange) -> _Tracker:
         return _Tracker(cells)
 
-    def restriction_size(self, file: FileInfo, cells: OffsetRange) -> int:
+    def restriction_size(self, file: FileToRead, cells: OffsetRange) -> int:
         start, stop = cells.start * self._cell_bytes, cells.stop * self._cell_bytes
         return int(min(stop, file.size) - min(start, file.size))
 
     def process(
         self,
-        file: FileInfo,
+        file: FileToRead,
         tracker: Any = beam.DoFn.RestrictionParam(),  # noqa: B008
     ) -> Iterator[Found]:
         cells = tracker.current_restriction()
@@ -131,7 +139,8 @@ class ReadBlocks(beam.DoFn, beam.RestrictionProvider):
         whole = isinstance(cells, _WholeFile)
         damage: list[Damage] = []
         on_damage = damage.append if self._dead_letters else None
-        for block in self._reader.read(file.path, ByteRange() if whole else tracked, on_damage):
+        reader = replace(self._reader, block_bytes=file.block_bytes)
+        for block in reader.read(file.path, ByteRange() if whole else tracked, on_damage):
             if whole:
                 tracked.claim(block.offset)
             count("bytes_read", block.length)
@@ -141,5 +150,5 @@ class ReadBlocks(beam.DoFn, beam.RestrictionProvider):
         if damage:
             yield Found(None, damage)
 
-    def _cells(self, file: FileInfo) -> int:
+    def _cells(self, file: FileToRead) -> int:
         return max(1, -(-file.size // self._cell_bytes))

@@ -35,9 +35,13 @@ class Output:
     template: str
     suffix: Any
     sharding: Sharding
+    pinned_folder: str | None = None
 
     def naming(self) -> Naming:
         return Naming(value_of(self.prefix), self.template, value_of(self.suffix))
+
+    def temp_folder(self) -> str:
+        return self.pinned_folder or self.naming().new_temp_folder()
 
     def plan(self, results: Any, folder: str) -> commit.Plan:
         return commit.plan(results, folder, self.naming(), self.sharding.spec, self.sharding.policy)
@@ -71,10 +75,12 @@ def _plan_once(
     chunks: beam.PCollection, tallies: list[beam.PCollection], output: Output
 ) -> beam.PCollection:
     """One plan for all of a bounded input, even an empty one."""
-    folders = chunks.pipeline | once("TempFolder", lambda: [output.naming().new_temp_folder()])
+    folders = chunks.pipeline | once("TempFolder", lambda: [output.temp_folder()])
+    folders.element_type = str
     folder = beam.pvalue.AsSingleton(folders)
     if names_window(output.template):
-        files = _by_destination(chunks) | "Write" >> beam.FlatMap(_write_pane, output, folder)
+        write = beam.FlatMap(write_pane, output.sharding, folder)
+        files = _by_destination(chunks) | "Write" >> write
         results = [
             files | "FilesIntoGlobalWindow" >> into_global_window(),
             *(one | "TalliesIntoGlobalWindow" >> into_global_window() for one in tallies),
@@ -104,22 +110,12 @@ def _write_shards(chunks: beam.PCollection, sharding: Sharding, folder: Any) -> 
     else:
         write = beam.ParDo(WriteBundles(sharding.spec), folder)
         written = chunks | "WriteBundles" >> write.with_outputs(SPILLED, main="files")
-        if not sharding.policy.by_destination:
+        if not sharding.policy.many_targets:
             return [written.files]
         results, keyed = [written.files], written[SPILLED]
         keyed.element_type = typehints.normalize(KeyedChunk)
     groups = keyed | "GroupByShard" >> beam.GroupByKey()
     return [*results, groups | "WriteGroups" >> beam.FlatMap(write_group, sharding, folder)]
-
-
-def _write_pane(
-    group: Any,
-    output: Output,
-    folder: str,
-    window: Any = beam.DoFn.WindowParam,
-    pane: Any = beam.DoFn.PaneInfoParam,
-) -> list[Any]:
-    return write_pane(group, output.sharding, folder, window, pane)
 
 
 def _plan_pane(

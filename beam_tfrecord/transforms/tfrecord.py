@@ -5,9 +5,7 @@ The arguments before `*` are those of `apache_beam.io.tfrecordio`.
 
 import copy
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import lru_cache, partial
-from itertools import chain, islice
 from typing import Any, BinaryIO, Unpack
 
 import apache_beam as beam
@@ -18,23 +16,20 @@ import beam_tfrecord.transforms.arrow  # noqa: F401
 from beam_tfrecord.batching.features import NOTE_KEY, note_of
 from beam_tfrecord.core.blocks import Block
 from beam_tfrecord.core.errors import OnDamage
-from beam_tfrecord.core.ranges import ByteRange
 from beam_tfrecord.example.coder import ProtoCoder, coder_for
 from beam_tfrecord.example.schema import as_schema
 from beam_tfrecord.reading.blocks import BlockReader
 from beam_tfrecord.reading.decoding import decode_table, decode_values, table_bytes
-from beam_tfrecord.reading.inference import infer_from_blocks
 from beam_tfrecord.tfrecord._frames import Framer, append_frame
 from beam_tfrecord.tfrecord.options import AnyOptions, TFRecordOptions, settle
 from beam_tfrecord.tfrecord.writer import FrameWriter
 from beam_tfrecord.transforms.common import is_known, once, value_of
 from beam_tfrecord.transforms.packing import Pack, PackElements, Packing, PackTables
+from beam_tfrecord.transforms.sampling import sampled_schema
 from beam_tfrecord.transforms.sink import ShardCounts, Write, WriteOptions
 from beam_tfrecord.transforms.source import Decode, FileSet, Read, ReadOptions
 
 _BYTES = BytesCoder()
-_SAMPLE_FILES = 16
-_SAMPLE_BLOCKS = 32
 _note_of = lru_cache(16)(note_of)
 
 
@@ -86,8 +81,39 @@ class ReadAllFromTFRecord(Read):
         )
 
 
-class ReadFromTFRecordBatched(Read):
-    """Emits Examples as `pyarrow.Table`s, each from about 1 MiB of records.
+class _ReadTables(Read):
+    def __init__(
+        self,
+        files: FileSet | None,
+        schema: Any,
+        columns: Sequence[str] | None,
+        compression_type: AnyOptions,
+        with_filename: bool,
+        options: ReadOptions,
+    ) -> None:
+        super().__init__(
+            files,
+            "tfrecord",
+            compression_type,
+            _as_table,
+            pa.Table,
+            with_filename=with_filename,
+            **options,
+        )
+        self._columns = columns
+        self._coder = None if files and schema is None else _table_coder(schema, columns)
+
+    def step_arguments(self, pipeline: beam.Pipeline) -> tuple[Any, list[Any]]:
+        if self._coder is not None:
+            return table_bytes(self._coder), [self._coder]
+        infer = partial(_infer_coder, self._files, self._reader, self._columns, self._dead_letters)
+        coders = pipeline | once("InferSchema", infer)
+        sizes = coders | "TableBytes" >> beam.Map(table_bytes)
+        return beam.pvalue.AsSingleton(sizes), [beam.pvalue.AsSingleton(coders)]
+
+
+class ReadFromTFRecordBatched(_ReadTables):
+    """Emits Examples as `pyarrow.Table`s, each from about 1 MiB of records, or more if very wide.
 
     With no schema it infers one from a sample, and a record that does not fit is an error.
     """
@@ -104,28 +130,10 @@ class ReadFromTFRecordBatched(Read):
         **options: Unpack[ReadOptions],
     ) -> None:
         files = FileSet(file_pattern, validate)
-        super().__init__(
-            files,
-            "tfrecord",
-            compression_type,
-            _as_table,
-            pa.Table,
-            with_filename=with_filename,
-            **options,
-        )
-        self._coder = None if schema is None else _table_coder(schema, columns)
-        self._infer = partial(_infer_coder, files, self._reader, columns)
-        if self._coder is not None:
-            self._reader = replace(self._reader, block_bytes=table_bytes(self._coder))
-
-    def decode_inputs(self, pipeline: beam.Pipeline) -> list[Any]:
-        if self._coder is not None:
-            return [self._coder]
-        coders = pipeline | once("InferSchema", partial(self._infer, self._dead_letters))
-        return [beam.pvalue.AsSingleton(coders)]
+        super().__init__(files, schema, columns, compression_type, with_filename, options)
 
 
-class ReadAllFromTFRecordBatched(Read):
+class ReadAllFromTFRecordBatched(_ReadTables):
     """`ReadFromTFRecordBatched` for a PCollection of patterns."""
 
     def __init__(
@@ -137,18 +145,7 @@ class ReadAllFromTFRecordBatched(Read):
         with_filename: bool = False,
         **options: Unpack[ReadOptions],
     ) -> None:
-        coder = _table_coder(schema, columns)
-        decode = partial(_as_table, coder=coder)
-        super().__init__(
-            None,
-            "tfrecord",
-            compression_type,
-            decode,
-            pa.Table,
-            with_filename=with_filename,
-            **options,
-        )
-        self._reader = replace(self._reader, block_bytes=table_bytes(coder))
+        super().__init__(None, schema, columns, compression_type, with_filename, options)
 
 
 class WriteToTFRecord(Write):
@@ -245,17 +242,10 @@ def _table_coder(schema: Any, columns: Sequence[str] | None) -> ProtoCoder:
 
 
 def _infer_coder(
-    files: FileSet, reader: BlockReader, columns: Sequence[str] | None, dead_letters: bool
-) -> list[ProtoCoder | None]:
-    """Samples the first blocks of files spread over the list."""
-    paths = [file.path for file in files.match()]
-    if not paths:
-        return [None]
-    paths = paths[:: -(-len(paths) // _SAMPLE_FILES)]
-    on_damage = (lambda damage: None) if dead_letters else None  # The read itself reports it.
-    blocks = chain.from_iterable(
-        islice(reader.read(path, ByteRange(), on_damage), _SAMPLE_BLOCKS // len(paths))
-        for path in paths
-    )
-    schema = infer_from_blocks(blocks, skip_bad=dead_letters)
-    return [coder_for(schema, strict=True) if columns is None else _table_coder(schema, columns)]
+    files: Any, reader: BlockReader, columns: Sequence[str] | None, dead_letters: bool
+) -> list[ProtoCoder]:
+    found = files.match()
+    schema = sampled_schema(found, reader, dead_letters=dead_letters)
+    if columns is None or not found:
+        return [coder_for(schema, strict=True)]
+    return [_table_coder(schema, columns)]

@@ -11,13 +11,14 @@ from apache_beam.typehints.row_type import RowTypeConstraint
 from apache_beam.typehints.schemas import named_tuple_from_schema, schema_from_element_type
 
 from beam_tfrecord.core.errors import Damage
+from beam_tfrecord.core.patterns import match_files
 from beam_tfrecord.example.coder import ExampleProtoCoder, coder_for
 from beam_tfrecord.example.schema import as_schema
-from beam_tfrecord.reading.blocks import read_blocks
-from beam_tfrecord.reading.inference import infer_from_blocks
+from beam_tfrecord.reading.blocks import BlockReader, read_blocks
 from beam_tfrecord.sequencefile.decoding import PairDecoder
 from beam_tfrecord.sequencefile.reader import SequenceFileReader
-from beam_tfrecord.tabular.types import with_types
+from beam_tfrecord.tabular.types import adjusted
+from beam_tfrecord.transforms.sampling import sampled_schema
 from beam_tfrecord.transforms.sequencefile import ReadFromSequenceFile, WriteToSequenceFile
 from beam_tfrecord.transforms.tfrecord import ReadFromTFRecord, WriteToTFRecord
 
@@ -43,10 +44,10 @@ def read_examples(
     error_handling: Mapping[str, Any] | None = None,
 ) -> Any:
     """Reads TFRecord files as rows with a field for each feature."""
-    on_damage = (lambda damage: None) if error_handling else None  # The read itself reports it.
-    known = as_schema(schema or infer_from_blocks(read_blocks(path, on_damage=on_damage)))
-    known = known.select(columns) if columns else known
-    known = as_schema(with_types(known.to_arrow(), types)) if types else known
+    found = schema or sampled_schema(
+        match_files(path), BlockReader("tfrecord"), dead_letters=bool(error_handling)
+    )
+    known = adjusted(as_schema(found), columns or None, types or {})
     fields = {name: _field_name(name) for name in known.names}
     if len(set(fields.values())) < len(fields):
         raise ValueError(f"two features would share a field's name: choose among {fields}")
@@ -54,7 +55,7 @@ def read_examples(
         [(fields[field.name], _hint(field.type, field.nullable)) for field in known.to_arrow()]
     )
     to_row = beam.Map(lambda row: beam.Row(**{fields[name]: row[name] for name in fields}))
-    read = ReadFromTFRecord(path, coder_for(known))
+    read = ReadFromTFRecord(path, coder_for(known, strict=not (schema or columns)))
     return _read(start, read, to_row.with_output_types(row_type), error_handling)
 
 

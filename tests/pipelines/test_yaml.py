@@ -6,7 +6,7 @@ from apache_beam.yaml import main as yaml_main
 
 import beam_tfrecord as bt
 from pipelines import make_sample_input
-from tests.cli.files import features, write, write_pairs, write_records
+from tests.cli.files import features, numbered, write, write_pairs, write_records
 
 PACKAGE = Path(bt.__file__).parent
 
@@ -67,6 +67,22 @@ def test_examples_arrive_as_typed_rows_and_keep_their_names_on_request():
         step("WriteExamples", path="out/part", feature_names={"image_name": "image/name"}),
     )
     assert list(map(coder.decode, bt.tf_record_iterator("out", "GZIP"))) == rows[:2]
+
+
+def test_the_schema_comes_from_a_sample_and_what_does_not_fit_it_is_set_aside(monkeypatch):
+    monkeypatch.setattr("beam_tfrecord.transforms.sampling._SAMPLE_FILES", 1)
+    rare = bt.ExampleProtoCoder({"rare": bt.FixedLenFeature([], int)}).encode({"rare": 1})
+    write_records(write("in/a", b""), [*numbered(2), b"\xff"])
+    write_records("in/b", [rare])
+    run(
+        step("ReadExamples", path="in", error_handling={"output": "bad"}),
+        step("WriteExamples", path="good/part"),
+        mapped("T0.bad", path=("element.path", "string"), why=("msg", "string")),
+        step("WriteExamples", path="bad/part"),
+    )
+    assert features("good") == [{"n": [0]}, {"n": [1]}]
+    causes = {row["path"][0]: row["why"][0] for row in features("bad")}
+    assert causes.keys() == {b"in/a", b"in/b"} and b"'rare'" in causes[b"in/b"]
 
 
 def test_pairs_keep_their_types_and_damage_goes_to_the_error_output():

@@ -55,6 +55,15 @@ def test_a_write_that_fails_halfway_changes_nothing(tmp_path, monkeypatch, sink,
     assert visible(tmp_path) == OLD
 
 
+def test_all_that_a_failed_write_leaves_is_its_pinned_folder(tmp_path, monkeypatch, sink):
+    before, failing = set(tmp_path.iterdir()), sink(num_shards=3)
+    folder = failing.pin_temp_folder()
+    fail_on_call(monkeypatch, os, "fsync", 2)
+    with pytest.raises(Exception, match="injected"):
+        run(NEW, failing)
+    assert list(map(str, set(tmp_path.iterdir()) - before)) == [folder]
+
+
 @MODES
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
 def test_a_full_disk_changes_nothing(tmp_path, monkeypatch, sink, mode):

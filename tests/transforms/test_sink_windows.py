@@ -6,6 +6,7 @@ from apache_beam.transforms import trigger
 from apache_beam.transforms.window import FixedWindows, GlobalWindows, Sessions, TimestampedValue
 
 from beam_tfrecord import WriteToTFRecord
+from beam_tfrecord.sharding.storage import LocalStorage
 from tests.support import RUNNERS, pipeline
 from tests.transforms.test_sink import everything, shards
 
@@ -119,6 +120,28 @@ def test_bounded_input_keeps_its_windows_only_where_the_template_names_them(
         paths = records | beam.WindowInto(windows) | sink
         assert_that(paths, equal_to([str(tmp_path / name) for name in expected]))
     assert {name: sorted(records) for name, records in shards(tmp_path).items()} == expected
+
+
+@pytest.mark.parametrize("template", ["-W-SS-of-NN", "-SS-V", "/W/SS"])
+def test_a_rerun_lists_the_output_once_and_replaces_only_its_own_windows(
+    tmp_path, monkeypatch, template
+):
+    listings, match = [], LocalStorage.match
+
+    def spy(self, pattern):
+        listings.append(pattern)
+        return match(self, pattern)
+
+    monkeypatch.setattr(LocalStorage, "match", spy)
+    for record, minutes, count in [(b"old", range(12), 2), (b"new", range(1, 11), 1)]:
+        with pipeline() as p:
+            stamped = beam.Create([(record, 60 * minute) for minute in minutes] * count)
+            records = p | stamped | beam.MapTuple(TimestampedValue) | beam.WindowInto(MINUTES)
+            records | WriteToTFRecord(
+                tmp_path / "x", num_shards=count, shard_name_template=template
+            )
+    assert everything(tmp_path) == [b"new"] * 10 + [b"old"] * 4
+    assert sum(".beam-tfrecord-" not in pattern for pattern in listings) == 2
 
 
 def test_the_threshold_counts_all_windows_of_bounded_input(tmp_path):

@@ -67,6 +67,13 @@ def test_readers_infer_a_schema_and_select_columns(tmp_path, runner):
         assert_that(rows_of((chosen, every) | beam.Flatten()), equal_to(ids * 2), label="ids")
 
 
+@pytest.mark.parametrize("columns", [None, ["id"]])
+def test_no_files_and_no_schema_give_no_tables(tmp_path, columns):
+    with pipeline() as p:
+        tables = p | ReadFromTFRecordBatched(tmp_path / "*", columns=columns, validate=False)
+        assert_that(tables, equal_to([]))
+
+
 def test_a_feature_that_the_sample_lacks_is_an_error(tmp_path, small_blocks):
     odd = ExampleProtoCoder({"rare": FixedLenFeature([], int), "id": FixedLenFeature([], int)})
     plain = ExampleProtoCoder({"id": FixedLenFeature([], int)})
@@ -155,12 +162,14 @@ def test_our_coder_works_in_beams_own_transforms(tmp_path):
         assert_that(p | beam.io.ReadFromTFRecord(f"{tmp_path}/x*", CODER), equal_to(ROWS))
 
 
-def test_a_wide_schema_gets_larger_tables_and_still_exact_offsets(tmp_path):
+@pytest.mark.parametrize("runner", RUNNERS)
+@pytest.mark.parametrize("inferred", [False, True])
+def test_a_wide_schema_gets_larger_tables_and_still_exact_offsets(tmp_path, runner, inferred):
     coder = ExampleProtoCoder({f"feature {n}": FixedLenFeature([], int) for n in range(2000)})
     record = coder.encode(dict.fromkeys(coder.schema.specs, 1))
     write(tmp_path / "a", [record] * 90 + [b"\xff"] + [record] * 10)
-    with pipeline() as p:
-        source = ReadFromTFRecordBatched(tmp_path, coder.schema)
+    with pipeline(runner) as p:
+        source = ReadFromTFRecordBatched(tmp_path, None if inferred else coder.schema)
         tables, damage = p | source.with_exception_handling()
         assert_that(tables | beam.Map(len), equal_to([100]))
         offsets = damage | beam.Map(lambda one: one.offset)
