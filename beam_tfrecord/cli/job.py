@@ -20,8 +20,11 @@ _PAIR_TYPES = {
 }
 
 
-def read(pipeline: Any, source: Any, arguments: argparse.Namespace) -> Any:
-    """`source` is `TabularFiles`, a `RecordView`, or the `Schema` to decode TFRecord files by."""
+def read(pipeline: Any, source: Any, letters: str | None, arguments: argparse.Namespace) -> Any:
+    """`source` is `TabularFiles`, a `RecordView`, or the `Schema` to decode TFRecord files by.
+
+    Any damage is listed in the file `letters`, or without that is an error.
+    """
     options: Any = {
         "splittable": not arguments.no_split,
         "max_record_bytes": arguments.max_record_size,
@@ -33,17 +36,23 @@ def read(pipeline: Any, source: Any, arguments: argparse.Namespace) -> Any:
         transform = bt.ReadFromTFRecordBatched(arguments.input, source, **options)
     else:
         transform = bt.ReadTabular(source)
-    if not arguments.dead_letters:
+    if not letters:
         return pipeline | "Read" >> transform
     if not isinstance(transform, bt.ReadTabular):
         transform = transform.with_exception_handling()
     tables, damage = pipeline | "Read" >> transform
-    letters = beam.io.WriteToText(arguments.dead_letters, shard_name_template="")
-    damage | "Describe" >> beam.Map(_letter) | "WriteDeadLetters" >> letters
+    write_letters = beam.io.WriteToText(letters, shard_name_template="")
+    damage | "Describe" >> beam.Map(_letter) | "WriteDeadLetters" >> write_letters
     return tables
 
 
-def write(tables: Any, source: Any, output: Output, arguments: argparse.Namespace) -> None:
+def write(tables: Any, sink: Any, arguments: argparse.Namespace) -> None:
+    if isinstance(sink, bt.WriteToSequenceFile):
+        tables |= "Pair" >> beam.FlatMap(_pairs, arguments.records or "value")
+    tables | "Write" >> sink
+
+
+def sink(source: Any, output: Output, arguments: argparse.Namespace) -> Any:
     sharding: dict[str, Any] = {
         "file_name_suffix": output.suffix,
         "shard_name_template": "" if output.single else None,
@@ -55,35 +64,29 @@ def write(tables: Any, source: Any, output: Output, arguments: argparse.Namespac
         "skip_if_empty": bool(arguments.dead_letters),
     }
     compression = output.compression
-    sink: Any
     if output.file_format == "tfrecord":
         name = _TFRECORD_COMPRESSIONS.get(compression, compression)
         options = bt.TFRecordOptions(name, compression_level=arguments.level)
-        sink = bt.WriteRecords(output.prefix, options=options, **sharding)
-    elif output.file_format == "sequencefile":
-        side = arguments.records or "value"
-        classes = pair_classes(arguments)
-        tables |= "Pair" >> beam.FlatMap(_pairs, side)
-        sink = bt.WriteToSequenceFile(
+        return bt.WriteRecords(output.prefix, options=options, **sharding)
+    if output.file_format == "sequencefile":
+        return bt.WriteToSequenceFile(
             output.prefix,
-            *classes,
+            *_pair_classes(arguments),
             compression="none" if compression == "none" else "block",
             codec="default" if compression in ("none", "zlib") else compression,
             **sharding,
         )
-    else:
-        sink = bt.ExportExamples(
-            output.prefix,
-            source,
-            output.file_format,
-            compression=compression,
-            level=arguments.level,
-            **sharding,
-        )
-    tables | "Write" >> sink
+    return bt.ExportExamples(
+        output.prefix,
+        source,
+        output.file_format,
+        compression=compression,
+        level=arguments.level,
+        **sharding,
+    )
 
 
-def pair_classes(arguments: argparse.Namespace) -> tuple[str, str]:
+def _pair_classes(arguments: argparse.Namespace) -> tuple[str, str]:
     side = arguments.records or "value"
     key = arguments.key_class or ("NullWritable" if side == "value" else "BytesWritable")
     value = arguments.value_class or ("NullWritable" if side == "key" else "BytesWritable")
@@ -93,7 +96,7 @@ def pair_classes(arguments: argparse.Namespace) -> tuple[str, str]:
 def pair_schema(arguments: argparse.Namespace) -> bt.Schema:
     """Of the Examples that `--records pair` takes apart."""
     specs = {}
-    for side, name in zip(("key", "value"), pair_classes(arguments), strict=True):
+    for side, name in zip(("key", "value"), _pair_classes(arguments), strict=True):
         if name not in _PAIR_TYPES and name != "NullWritable":
             raise ValueError(f"--{side}-class takes NullWritable, {', '.join(_PAIR_TYPES)}")
         if name in _PAIR_TYPES:

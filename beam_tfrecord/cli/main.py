@@ -24,7 +24,7 @@ _LAST_OF_TRACEBACK = re.compile(r"^(?:\w+\.)*\w*(?:Error|Exception|Misfit|Invali
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """The exit status is 0, 1 for damage and other failures, or 2 for a wrong command line."""
+    """The exit status is 0, 1 for damage and other failures, or 2 for flags that do not parse."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     arguments = parse_arguments(argv)

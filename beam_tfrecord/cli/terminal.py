@@ -1,8 +1,9 @@
 """Text that is safe and easy to read on a terminal."""
 
+import contextlib
 import sys
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 
 def escaped(text: str) -> str:
@@ -14,6 +15,17 @@ def escaped(text: str) -> str:
 
 def note(text: str) -> None:
     print(f"note: {escaped(text)}", file=sys.stderr)
+
+
+@contextlib.contextmanager
+def status(text: str) -> Iterator[None]:
+    """Shows what is going on while it lasts, on a terminal only."""
+    shows = sys.stderr.isatty()
+    print(f"{text}..." * shows, end="", file=sys.stderr, flush=True)
+    try:
+        yield
+    finally:
+        print("\r\033[K" * shows, end="", file=sys.stderr, flush=True)
 
 
 def counted(count: int, noun: str) -> str:

@@ -96,6 +96,8 @@ def test_a_printed_schema_serves_for_the_next_file(succeeds):
         "convert", write("b.csv", "PRICE,Zip,more\n2,12,x\n"), "b.gz", "--schema", "schema.pbtxt"
     )
     assert features("b.gz") == [{"price": [2.0], "zip": [b"12"]}]
+    succeeds("convert", "b.csv", "c.gz", "--schema", "schema.pbtxt", "--columns", "ZIP")
+    assert features("c.gz") == [{"zip": [b"12"]}]
 
 
 def test_pairs_survive_the_round_trip(succeeds):
@@ -143,6 +145,55 @@ def test_a_type_that_changes_late_starts_the_run_again(small_runs, succeeds):
         {"zip": [b"007"], "price": [0.5]}
     ]
     assert len(os.listdir("out")) == 1
+
+
+def test_a_late_number_that_reads_two_ways_is_not_guessed(small_runs, fails):
+    write("a.csv", "id;count\n" + "1;1\n" * 500 + "2;12.000\n")
+    assert "'12.000', which can be read in two ways" in fails("convert", "a.csv", "out")
+
+
+def test_dead_letters_take_a_record_that_is_no_example(succeeds):
+    write_records("a", [*numbered(2), b"\xff"])
+    assert "1 dead letter" in succeeds("convert", "a", "a.jsonl", "--dead-letters", "bad")
+    assert Path("a.jsonl").read_text() == '{"n":0}\n{"n":1}\n'
+
+
+def test_a_failed_run_with_dead_letters_leaves_nothing(fails, monkeypatch):
+    def failing(_):
+        raise OSError("injected")
+
+    write_records("a", numbered(2))
+    monkeypatch.setattr(os, "fsync", failing)
+    assert "injected" in fails("convert", "a", "out", "--dead-letters", "bad")
+    assert listing() == ["a"]
+
+
+def test_wide_examples_are_exported_in_large_tables(succeeds, monkeypatch):
+    coder = bt.ExampleProtoCoder({f"feature {n}": bt.FixedLenFeature([], int) for n in range(2000)})
+    write_records("a", [coder.encode(dict.fromkeys(coder.schema.specs, 1))] * 100)
+    sizes, decode = [], bt.ExampleProtoCoder.decode_batch
+    monkeypatch.setattr(
+        bt.ExampleProtoCoder,
+        "decode_batch",
+        lambda self, records: sizes.append(len(records)) or decode(self, records),
+    )
+    succeeds("convert", "a", "a.parquet")
+    assert os.path.getsize("a") > 4 << 20 and set(sizes) == {100}
+
+
+def test_one_named_file_is_one_file_under_beams_own_worker_flags(succeeds):
+    for n in range(8):
+        write_records(write(f"in/{n}", b""), [b"%d" % n])
+    flags = ["--direct_num_workers=2", "--direct_running_mode=multi_threading"]
+    succeeds("convert", "in", "out.tfrecord", *flags)
+    assert sorted(bt.tf_record_iterator("out.tfrecord")) == [b"%d" % n for n in range(8)]
+
+
+def test_workers_start_from_a_path_with_spaces_and_their_death_ends_the_run(fails, monkeypatch):
+    Path(write("my env/python", "#!/bin/sh\nexit 9\n")).chmod(0o755)
+    monkeypatch.setattr(sys, "executable", os.path.abspath("my env/python"))
+    error = fails("convert", write("a.csv", "a,b\n1,2\n"), "out", "--workers", 2)
+    assert "exited with return code 9. Memory may be short" in error
 
 
 def test_dead_letters_list_this_runs_damage_only(succeeds):
