@@ -25,26 +25,26 @@ class ProtoCoder:
     A bad row or record raises `ExampleError`. With `strict`, so does a feature outside the schema.
     """
 
-    #: Appends a row's serialized record to a buffer, or nothing if the row is refused.
-    encode_into: Callable[[Any, Buffer], None]
+    # Shortcuts for sinks and readers. Each is None in a subclass that overrides what it bypasses.
+    encode_into: Callable[[Any, Buffer], None] | None  # Appends nothing if the row is refused.
+    decode_rows: Callable[[Spans], list[Any]] | None
 
     def __init__(self, schema: Schema, serialized: bool, as_numpy: bool, strict: bool) -> None:
-        self.schema, self.serialized, self.as_numpy, self.strict = (
-            schema,
-            serialized,
-            as_numpy,
-            strict,
-        )
+        self.schema = schema
+        self.serialized, self.as_numpy, self.strict = serialized, as_numpy, strict
         self._compile()
 
     def _compile(self) -> None:
         self._encoder = _row_encoder(self.schema)
         self._decoder = _row_decoder(self.schema, self.as_numpy, self.strict)
-        self.encode_into = self._encoder.encode_into
+        self.encode_into = self.decode_rows = None
         # On small rows, a Python frame around the kernel would cost as much as the kernel does.
-        if self.serialized and type(self).encode is ProtoCoder.encode:
-            vars(self)["encode"] = self._encoder.encode
+        if type(self).encode is ProtoCoder.encode:
+            self.encode_into = self._encoder.encode_into
+            if self.serialized:
+                vars(self)["encode"] = self._encoder.encode
         if type(self).decode is ProtoCoder.decode:
+            self.decode_rows = self._decoder.decode_all
             vars(self)["decode"] = self._decoder.decode
 
     def __getstate__(self) -> dict[str, Any]:
@@ -69,8 +69,8 @@ class ProtoCoder:
 
     @property
     def row_type(self) -> Any:
-        """The class of decoded rows, or None where they are dicts."""
-        return self.schema.row_type
+        """The class of decoded rows, or None where they are dicts or a subclass makes them."""
+        return self.schema.row_type if self.decode_rows else None
 
     def encode(self, row: Any) -> Any:
         """`bytes`, or a message if the coder is not `serialized`."""
@@ -79,9 +79,6 @@ class ProtoCoder:
 
     def decode(self, record: Any) -> Any:
         return self._decoder.decode(record)
-
-    def decode_rows(self, records: Spans) -> list[Any]:
-        return self._decoder.decode_all(records)
 
     def encode_batch(self, table: Any) -> list[Any]:
         """What `encode` gives, for each row of a Table or RecordBatch. Columns match by name."""
@@ -118,6 +115,7 @@ _COMPILED = {
     "encode",
     "decode",
     "encode_into",
+    "decode_rows",
     "_encoder",
     "_decoder",
     "_table_input",

@@ -64,6 +64,12 @@ class Schema:
         return list(rules_of(self.specs))
 
     @cached_property
+    def least_values(self) -> int:
+        """How many values a decoded row has room for, however few its record holds."""
+        sizes = (1 if one.variable or one.raw else one.size for one in self.columns.values())
+        return sum(max(size, 1) for size in sizes)
+
+    @cached_property
     def nested_fields(self) -> list[tuple[Field, list[Leaf]]]:
         """Each of `fields`, with its leaves unless it is just one column as it stands."""
         tops = [(top, list(leaves_of(top))) for top in self.fields or ()]

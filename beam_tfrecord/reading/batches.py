@@ -16,7 +16,7 @@ from beam_tfrecord.core.ranges import ByteRange
 from beam_tfrecord.example.coder import coder_for
 from beam_tfrecord.example.schema import as_schema
 from beam_tfrecord.reading.blocks import BlockReader
-from beam_tfrecord.reading.decoding import decode_table, table_bytes
+from beam_tfrecord.reading.decoding import decode_tables, table_bytes
 
 # Files whose sizes differ by less than this are dealt out whole, which saves opening each n times.
 _SIMILAR_SIZE = 0.95
@@ -71,7 +71,7 @@ def read_batches(
             path, start, end = pieces[number]
             for block in reader.read(path, ByteRange(start, end), None):
                 empty = False
-                yield decode_table(coder, block)
+                yield from decode_tables(coder, block)
         if empty:
             advice = "; use fewer shards, or more or larger files" if shares > 1 else ""
             raise ValueError(

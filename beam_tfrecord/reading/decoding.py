@@ -1,6 +1,6 @@
 """Decodes a block's records, and names the file and offset of any that the coder rejects."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -16,11 +16,17 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+# Absent features take memory too, so short records of a wide schema are decoded in several runs.
+_VALUES_PER_RUN = 1 << 21
 
-def decode_values(coder: Any, block: Block, on_damage: OnDamage | None = None) -> list[Any]:
+
+def decode_values(coder: Any, block: Block, on_damage: OnDamage | None = None) -> Iterable[Any]:
     """One value for each record, from any object with a `decode` method."""
-    if hasattr(coder, "decode_rows"):
-        return list(chain.from_iterable(_decode_runs(coder.decode_rows, block, on_damage)))
+    if decode := getattr(coder, "decode_rows", None):
+        rows = chain.from_iterable(
+            part for run in _runs(coder, block) for part in _decode(decode, block, run, on_damage)
+        )
+        return rows if on_damage is None else list(rows)  # Callers look at the damage first.
     values = []
     for index, record in enumerate(block.records):
         try:
@@ -43,14 +49,30 @@ def decode_table(
 ) -> "pa.Table":
     import pyarrow as pa
 
-    batches = list(_decode_runs(coder.decode_batch, block, on_damage))
+    batches = list(_decode(coder.decode_batch, block, range(len(block)), on_damage))
     return pa.Table.from_batches(batches or [coder.decode_batch([])])
 
 
-def _decode_runs(
-    decode: Callable[[Spans], T], block: Block, on_damage: OnDamage | None
+def decode_tables(
+    coder: "ProtoCoder", block: Block, on_damage: OnDamage | None = None
+) -> Iterator["pa.Table"]:
+    """Usually one table. Each is bounded in bytes, and holds a record or more."""
+    import pyarrow as pa
+
+    for run in _runs(coder, block):
+        if batches := list(_decode(coder.decode_batch, block, run, on_damage)):
+            yield pa.Table.from_batches(batches)
+
+
+def _runs(coder: "ProtoCoder", block: Block) -> Iterator[range]:
+    step = max(_VALUES_PER_RUN // max(coder.schema.least_values, 1), 1)
+    return (range(len(block))[start : start + step] for start in range(0, len(block), step))
+
+
+def _decode(
+    decode: Callable[[Spans], T], block: Block, run: range, on_damage: OnDamage | None
 ) -> Iterator[T]:
-    """Decodes the whole block at once, or else the runs between its rejected records."""
+    """Decodes the whole run at once, or else the parts between its rejected records."""
 
     def attempt(start: int, stop: int) -> T:
         whole = stop - start == len(block)
@@ -61,7 +83,7 @@ def _decode_runs(
             raise ExampleError(f"{place_of(block, index)}: {error.cause}") from None
         on_damage(Damage(block.path, *block.extent(index), error.cause, block.records[index]))
 
-    return around_rejects(attempt, reject, 0, len(block))
+    return around_rejects(attempt, reject, run.start, run.stop)
 
 
 def place_of(block: Block, index: int) -> str:

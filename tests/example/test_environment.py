@@ -13,7 +13,14 @@ import cloudpickle
 import pytest
 from apache_beam.testing.util import assert_that, equal_to
 
-from beam_tfrecord import ExampleProtoCoder, SequenceExampleProtoCoder, VarLenFeature
+from beam_tfrecord import (
+    ExampleProtoCoder,
+    ReadFromTFRecord,
+    SequenceExampleProtoCoder,
+    VarLenFeature,
+    WriteToTFRecord,
+    tf_record_iterator,
+)
 from tests.example.support import example
 from tests.support import pipeline
 
@@ -46,12 +53,21 @@ def test_coders_their_methods_and_their_messages_pickle_repeatedly(pickler, code
         assert decode(record) == row
 
 
-def test_a_subclass_can_override_encode():
-    class Doubling(ExampleProtoCoder):
-        def encode(self, row):
-            return super().encode({"x": row["x"] * 2})
+class PageCoder(ExampleProtoCoder):
+    def encode(self, row):
+        return super().encode(row._replace(page=row.page.upper()))
 
-    assert Doubling(SPECS).encode({"x": [1]}) == example(x=[1, 1])
+    def decode(self, record):
+        return super().decode(record).page
+
+
+def test_sinks_and_readers_call_the_methods_of_a_subclass(tmp_path):
+    coder = PageCoder(Visit)
+    with pipeline() as p:
+        p | beam.Create([Visit("home", [1])]) | WriteToTFRecord(tmp_path / "out", coder)
+    assert list(tf_record_iterator(tmp_path)) == [example(ids=[1], page=[b"HOME"])]
+    with pipeline() as p:
+        assert_that(p | ReadFromTFRecord(tmp_path, coder) | beam.Reshuffle(), equal_to(["HOME"]))
 
 
 def test_beams_own_transforms_take_a_coder_or_its_methods(tmp_path):
