@@ -17,6 +17,11 @@ def is_table(element: Any) -> bool:
     return arrow is not None and isinstance(element, (arrow.Table, arrow.RecordBatch))
 
 
+def elements_of(iterable: Iterable[Any]) -> Iterable[Any]:
+    """A lone table is one element, not an iterable of columns."""
+    return [iterable] if is_table(iterable) else iterable
+
+
 def count_rows(elements: list[Any]) -> int:
     return sum(len(element) if is_table(element) else 1 for element in elements)
 
@@ -58,7 +63,7 @@ class Batcher:
 
     def run(self, iterable: Iterable[Any]) -> Iterator[Any]:
         """All the batches of `iterable`, for a new batcher."""
-        elements = iter([iterable] if is_table(iterable) else iterable)
+        elements = iter(elements_of(iterable))
         head = list(islice(elements, 1))
         if head and is_table(head[0]):
             for table in chain(head, elements):

@@ -19,6 +19,7 @@ from beam_tfrecord.batching.values import (
     dtype_for,
     fit_like,
     plain,
+    reworded,
     text_class,
 )
 
@@ -47,10 +48,8 @@ class Component(ABC):
             try:
                 changed.append(change(leaf))
             except (TypeError, ValueError) as error:
-                kind = TypeError if isinstance(error, TypeError) else ValueError
-                raise kind(
-                    f"cannot batch {self._name} of element {len(changed)}: {error}"
-                ) from None
+                place = f"{self._name} of element {len(changed)}"
+                raise reworded(error, f"cannot batch {place}: {error}") from None
         return changed
 
     def _conform(self, leaves: list[Any]) -> list[Any]:
@@ -189,8 +188,7 @@ class Padded(Component):
         try:
             return fit_like(self._value, dtype, text)
         except (TypeError, ValueError) as error:
-            kind = TypeError if isinstance(error, TypeError) else ValueError
-            raise kind(f"cannot pad {self._name}: the padding value {error}") from None
+            raise reworded(error, f"cannot pad {self._name}: the padding value {error}") from None
 
     def _measure(self, batch: Array, write: Callable[[Array], Any]) -> None:
         lengths = tuple(np.zeros(batch.shape[:axis], np.int64) for axis in range(1, batch.ndim))

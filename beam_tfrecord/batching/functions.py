@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from beam_tfrecord.batching.batcher import Batcher, is_table
+from beam_tfrecord.batching.batcher import Batcher, elements_of
 from beam_tfrecord.batching.buckets import Buckets, LengthFn
 from beam_tfrecord.batching.options import Options, Padding
 from beam_tfrecord.batching.rows import rows_of
@@ -58,13 +58,13 @@ def bucket_by_length(
 
 def unbatch(iterable: Iterable[Any]) -> Iterator[Any]:
     """Cuts each batch along its first axis: the inverse of `batch`."""
-    for one in [iterable] if is_table(iterable) else iterable:
+    for one in elements_of(iterable):
         yield from rows_of(one)
 
 
 def _bucketed(iterable: Iterable[Any], buckets: Buckets) -> Iterator[Any]:
     batchers = [Batcher(options) for options in buckets.options]
-    for element in [iterable] if is_table(iterable) else iterable:
+    for element in elements_of(iterable):
         for bucket, rows in buckets.route(element):
             yield from batchers[bucket].add(rows)
     for batcher in batchers:

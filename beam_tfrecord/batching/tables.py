@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 
 from beam_tfrecord.batching.columns import Axis, Column
 from beam_tfrecord.batching.structure import Path, component_name
-from beam_tfrecord.batching.values import Array, fit_like
+from beam_tfrecord.batching.values import Array, fit_like, reworded
+from beam_tfrecord.example.fields import is_list
 
 types = pa.types
 
@@ -80,7 +81,7 @@ def _walk(array: Any, path: Path, count: int, axes: list[Axis], default: Any) ->
         return _walk(_storage(array, path), path, count, axes, default)
     if array.null_count and default is not None:
         array = _fill_nulls(array, path, default)
-    if _is_list(kind):
+    if is_list(kind) and not types.is_fixed_size_list(kind):
         return _walk(pc.list_flatten(array), path, count, [*axes, offsets_of(array)], None)
     if array.null_count:
         place = "inside a list" if axes else "and `defaults` gives it no value"
@@ -114,7 +115,7 @@ def _fill_nulls(array: Any, path: Path, default: Any) -> Any:
         return pa.chunked_array([pa.array([default] * len(array))])
     kind = array.type
     sizes: list[Any] = []
-    while _is_list(kind) or types.is_fixed_size_list(kind):
+    while is_list(kind):
         sizes.append(getattr(kind, "list_size", None))
         kind = kind.value_type
     try:
@@ -125,7 +126,7 @@ def _fill_nulls(array: Any, path: Path, default: Any) -> Any:
         filler = pa.array([value.tolist()], array.type)
     except (TypeError, ValueError) as error:
         cause = f"the default of {component_name(path)} must fit {array.type}: {error}"
-        raise (TypeError if isinstance(error, TypeError) else ValueError)(cause) from None
+        raise reworded(error, cause) from None
     rows = np.where(to_numpy(array.is_null()), len(array), np.arange(len(array)))
     return pa.chunked_array([*array.chunks, filler]).take(rows)
 
@@ -140,10 +141,6 @@ def _wide(kind: Any) -> Any:
     if types.is_string(kind):
         return pa.large_string()
     return pa.large_binary() if types.is_binary(kind) else kind
-
-
-def _is_list(kind: Any) -> bool:
-    return isinstance(kind, pa.ListType | pa.LargeListType | pa.ListViewType | pa.LargeListViewType)
 
 
 def _text_class(kind: Any) -> type | None:

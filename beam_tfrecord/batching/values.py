@@ -50,11 +50,11 @@ def plain(value: Any, depth: int = 0) -> Any:
     return np.require(array, dtype, ["C_CONTIGUOUS", "ALIGNED"])
 
 
-def tips(value: Any) -> Iterator[Any]:
+def _innermost(value: Any) -> Iterator[Any]:
     """The scalars and arrays inside a plain value."""
     if type(value) is list:
         for item in value:
-            yield from tips(item)
+            yield from _innermost(item)
     else:
         yield value
 
@@ -62,17 +62,17 @@ def tips(value: Any) -> Iterator[Any]:
 def dtype_for(value: Any) -> np.dtype[Any] | None:
     """The dtype of the first array that holds anything, or else the widest of the Python types."""
     kinds, empty = set(), None
-    for tip in tips(value):
-        if not isinstance(tip, np.ndarray):
-            kinds.add(type(tip))
-        elif tip.size:
-            dtype: np.dtype[Any] = tip.dtype
+    for item in _innermost(value):
+        if not isinstance(item, np.ndarray):
+            kinds.add(type(item))
+        elif item.size:
+            dtype: np.dtype[Any] = item.dtype
             return dtype
         elif empty is None:
-            empty = tip.dtype
+            empty = item.dtype
     if not kinds:
         return empty
-    first = next(tip for tip in tips(value) if not isinstance(tip, np.ndarray))
+    first = next(item for item in _innermost(value) if not isinstance(item, np.ndarray))
     if type(first) not in _NUMBERS:
         return np.dtype(object)
     return np.result_type(*(_NUMBERS[kind] for kind in kinds & _NUMBERS.keys()))
@@ -140,6 +140,11 @@ def text_class(sample: Any) -> type | None:
     if isinstance(sample, np.ndarray) and sample.dtype.kind == "O":
         sample = sample.flat[0] if sample.size else b""
     return str if isinstance(sample, str) else bytes if isinstance(sample, bytes) else None
+
+
+def reworded(error: Exception, message: str) -> Exception:
+    """A TypeError stays one, and any other error becomes a ValueError."""
+    return TypeError(message) if isinstance(error, TypeError) else ValueError(message)
 
 
 def _stands_for(kept: Any, given: Any, rounding: bool) -> bool:

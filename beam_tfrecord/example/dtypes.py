@@ -151,12 +151,11 @@ def _from_arrow(given: Any) -> DType | None:
         return DType(f"float{given.bit_width}")
     if given in (pa.string(), pa.large_string(), pa.string_view()):
         return DType("str")
-    if given in (pa.binary(), pa.large_binary(), pa.binary_view(), pa.null()):
+    binary = given in (pa.binary(), pa.large_binary(), pa.binary_view(), pa.null())
+    if binary or types.is_fixed_size_binary(given):
         return DType("bytes")
     if types.is_decimal(given):
         return DType("decimal", digits=(given.precision, given.scale))
-    if types.is_fixed_size_binary(given):
-        return DType("bytes")
     if types.is_timestamp(given):
         return DType("timestamp", given.unit, given.tz)
     if types.is_date(given):

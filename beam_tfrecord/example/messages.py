@@ -27,9 +27,8 @@ def to_bytes(record: Any) -> bytes:
 
 def to_message(name: str, record: bytes) -> Any:
     """`name` is "Example" or "SequenceExample"."""
-    return (getattr(sys.modules.get(_TENSORFLOW_MODULE), name, None) or own_class(name)).FromString(
-        record
-    )
+    message_class = getattr(sys.modules.get(_TENSORFLOW_MODULE), name, None) or own_class(name)
+    return message_class.FromString(record)
 
 
 def own_class(name: str) -> Any:

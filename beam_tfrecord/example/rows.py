@@ -1,6 +1,7 @@
 """Finds the values in a row, and takes nested rows apart into features and back."""
 
 import dataclasses
+import reprlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import accumulate, islice, pairwise
@@ -35,7 +36,7 @@ def look_up(row: dict[str, Any], key: str, feature: str | None = None) -> Any:
     try:
         return _descend(row, key)
     except KeyError:
-        found = describe(list(row)).removeprefix("list ")
+        found = reprlib.repr(list(row))
         raise mismatch(feature or key, f"the key {key!r} in the row", f"the keys {found}") from None
 
 

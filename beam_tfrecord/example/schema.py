@@ -96,7 +96,7 @@ class Schema:
         known = {*self.names, *(self.specs if self.fields is None else ())}
         for name in names:
             if name not in known:
-                raise ValueError(f"the schema has no column {name!r}: {_some(self.names)}")
+                raise ValueError(f"the schema has no column {name!r}: {_list_names(self.names)}")
         if self.fields is not None:
             tops = {top.key: top for top in self.fields}
             lists = self.feature_lists
@@ -251,5 +251,5 @@ def _read_text(path: str) -> Any:
         return parse_text(bytes(source.read(0, source.size)), path)
 
 
-def _some(names: list[str]) -> str:
+def _list_names(names: list[str]) -> str:
     return "it has " + ", ".join(map(repr, names[:20])) + (", ..." if len(names) > 20 else "")

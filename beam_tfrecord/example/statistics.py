@@ -76,9 +76,8 @@ class SchemaAccumulator:
         lists: dict[str, Spec] = {}
         for feature in self.statistics(complete=complete):
             optional = not complete or feature.records < self.records
-            (lists if feature.is_feature_list else features)[feature.name] = _spec(
-                feature, optional
-            )
+            specs = lists if feature.is_feature_list else features
+            specs[feature.name] = _spec(feature, optional)
         return as_sequence_schema(features, lists) if lists else as_schema(features)
 
 

@@ -1,5 +1,6 @@
 """Matches a table's columns to a schema's by name, and encodes them."""
 
+import reprlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial, reduce
@@ -12,16 +13,8 @@ import pyarrow.compute as pc
 from beam_tfrecord.core._buffer import Buffer
 from beam_tfrecord.core._spans import Spans, spans_between
 from beam_tfrecord.example._encode_table import TableEncoder
-from beam_tfrecord.example.arrays import (
-    Level,
-    is_stored_form,
-    locating,
-    pack_raw,
-    peel,
-    peel_all,
-    to_stored,
-    unwrap,
-)
+from beam_tfrecord.example.arrays import Level, locating, peel, peel_all, unwrap
+from beam_tfrecord.example.casts import is_stored_form, pack_raw, to_stored
 from beam_tfrecord.example.columns import Column
 from beam_tfrecord.example.errors import ExampleError, describe, mismatch, wrong_count
 from beam_tfrecord.example.fields import Leaf, field_from_arrow, is_list, leaves_of
@@ -39,17 +32,18 @@ class TableInput:
 
     def to_list(self, table: Any) -> list[bytes]:
         records: list[bytes] = []
-        self._encode(_as_table(table), records)
+        self._encode(table, records)
         return records
 
     def to_spans(self, table: Any) -> Spans:
-        table = _as_table(table)
         data, ends = Buffer(), Buffer()
         ends.extend(bytes(8))
         self._encode(table, (data, ends))
         return spans_between(data, ends)
 
     def _encode(self, table: Any, out: Any) -> None:
+        if not isinstance(table, pa.Table | pa.RecordBatch):
+            raise ExampleError(f"expected an Arrow Table or RecordBatch, found {describe(table)}")
         places, conversions = self._plan(table.schema)
         done = 0
         for batch in table.to_batches() if isinstance(table, pa.Table) else [table]:
@@ -74,19 +68,13 @@ class TableInput:
         return last[1:]
 
 
-def _as_table(table: Any) -> Any:
-    if isinstance(table, pa.Table | pa.RecordBatch):
-        return table
-    raise ExampleError(f"expected an Arrow Table or RecordBatch, found {describe(table)}")
-
-
 def _sources(schema: Schema, given: Any) -> Iterator[Source]:
     """For each column of the schema, in order."""
 
     def position(key: str, feature: str) -> int:
         found = given.get_all_field_indices(key)
         if len(found) != 1:
-            names = describe(given.names).removeprefix("list ")
+            names = reprlib.repr(given.names)
             raise mismatch(feature, f"one column {key!r} in the table", f"the columns {names}")
         return int(found[0])
 
@@ -124,11 +112,7 @@ def _nested_in(schema: Schema, given: Any) -> Iterator[tuple[Any, Sequence[Leaf]
 
 
 def _is_ready(column: Column, arrow: Any) -> bool:
-    if not column.steps and (
-        pa.types.is_list(arrow)
-        or pa.types.is_large_list(arrow)
-        or pa.types.is_fixed_size_list(arrow)
-    ):
+    if isinstance(arrow, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
         arrow = arrow.value_type
     return not column.steps and is_stored_form(column, arrow)
 

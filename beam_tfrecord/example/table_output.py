@@ -10,16 +10,8 @@ import pyarrow as pa
 
 from beam_tfrecord.core._spans import Spans, join_spans, spans_between, spans_of
 from beam_tfrecord.example._decode_table import TableDecoder
-from beam_tfrecord.example.arrays import (
-    STORED_TYPES,
-    Level,
-    locating,
-    nulls_of,
-    peel_all,
-    spread,
-    to_declared,
-    unpack_raw,
-)
+from beam_tfrecord.example.arrays import Level, locating, nulls_of, peel_all, spread
+from beam_tfrecord.example.casts import STORED_TYPES, to_declared, unpack_raw
 from beam_tfrecord.example.columns import Column
 from beam_tfrecord.example.dtypes import INT64
 from beam_tfrecord.example.errors import ExampleError, describe, mismatch, wrong_count
@@ -103,9 +95,8 @@ def _as_spans(records: Any) -> Spans:
     if isinstance(records, Spans):
         return records
     if isinstance(records, pa.ChunkedArray | pa.Array):
-        if records.null_count:
-            index = int(np.argmax(records.is_null().to_numpy(zero_copy_only=False)))
-            raise ExampleError("expected a serialized record, found a null", index)
+        if (nulls := nulls_of(records)) is not None:
+            raise ExampleError("expected a serialized record, found a null", int(nulls.argmax()))
         chunks = records.chunks if isinstance(records, pa.ChunkedArray) else [records]
         return join_spans([_view(chunk.cast(pa.large_binary())) for chunk in chunks if len(chunk)])
     if isinstance(records, bytes | bytearray | str):
@@ -217,10 +208,7 @@ def _build_list(field: Field, parts: list[Part], arrow: Any) -> Any:
     large = pa.types.is_large_list(arrow) or pa.types.is_large_list_view(arrow)
     large = large or len(items) > _SMALL_OFFSETS
     offsets = level.offsets.astype(np.int64 if large else np.int32)
-    buffers = [
-        None if level.nulls is None else pa.array(~level.nulls).buffers()[1],
-        pa.py_buffer(offsets),
-    ]
+    buffers = [level.validity, pa.py_buffer(offsets)]
     if pa.types.is_list_view(arrow) or pa.types.is_large_list_view(arrow):
         arrow = pa.large_list_view(item) if large else pa.list_view(item)
         buffers.append(pa.py_buffer(np.diff(offsets)))

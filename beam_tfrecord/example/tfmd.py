@@ -1,5 +1,6 @@
 """Feature specs to and from a TensorFlow Metadata `Schema`."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -36,8 +37,8 @@ def specs_from_tfmd(schema: Any) -> tuple[dict[str, Spec], dict[str, Spec] | Non
     """The specs of the features, and of the feature lists if these are SequenceExamples."""
     features = {feature.name: feature for feature in schema.feature}
     if len(features) < len(schema.feature):
-        names = [feature.name for feature in schema.feature]
-        raise ValueError(f"the schema has feature {max(names, key=names.count)!r} more than once")
+        ((name, _),) = Counter(feature.name for feature in schema.feature).most_common(1)
+        raise ValueError(f"the schema has feature {name!r} more than once")
     struct = features.pop(SEQUENCE, None)
     lists = {} if struct is None else {item.name: item for item in struct.struct_domain.feature}
     specs: dict[str, Spec] = {}

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 # Absent features take memory too, so short records of a wide schema are decoded in several runs.
-_VALUES_PER_RUN = 1 << 21
+_VALUES_PER_RUN = 1 << 20
 
 
 def decode_values(coder: Any, block: Block, on_damage: OnDamage | None = None) -> Iterable[Any]:

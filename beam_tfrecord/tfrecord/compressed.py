@@ -43,7 +43,7 @@ def read_streams(reading: Reading, compression: str, start: int = 0) -> Iterator
         elif may_resume():
             reading.report(window.stored_offset(), inflation.position, item.cause)
         else:
-            reading.report(window.stored_offset(), NO_END, _joined(inflation.fault, item.cause))
+            reading.report(window.stored_offset(), NO_END, _sentences(inflation.fault, item.cause))
             return
     if inflation.fault:
         reading.report(inflation.position, NO_END, inflation.fault)
@@ -122,7 +122,7 @@ def _read_segment(reading: Reading, marker: Marker, following: Marker | None) ->
     if not segment.changed:
         yield from held
     if problem or fault:
-        reading.report(marker.offset, segment.stop, _joined(problem, fault))
+        reading.report(marker.offset, segment.stop, _sentences(problem, fault))
     if following is None and not problem and (not fault or may_resume()):
         yield from read_streams(reading, "gzip", segment.inflation.position + _TRAILER.size)
 
@@ -144,5 +144,5 @@ def _blocks(
             yield item._replace(cause=f"{item.cause}, at uncompressed byte {base + item.start}")
 
 
-def _joined(*causes: str | None) -> str:
+def _sentences(*causes: str | None) -> str:
     return ". ".join(filter(None, causes))

@@ -11,11 +11,7 @@ from beam_tfrecord.core import blocks
 from beam_tfrecord.core.files import Source
 from beam_tfrecord.core.libraries import ZSTD_MODULE
 
-_LIBRARIES = {
-    "bzip2": "bz2",
-    "lzma": "lzma",
-    "zstd": ZSTD_MODULE,
-}
+_LIBRARIES = {"bzip2": "bz2", "lzma": "lzma", "zstd": ZSTD_MODULE}
 _MAGICS = {
     "gzip": (b"\x1f\x8b",),
     "bzip2": (b"BZh",),
