@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from beam_tfrecord import ExampleProtoCoder, read_blocks
 from beam_tfrecord.batching.features import NOTE_KEY, note_of
 from beam_tfrecord.batching.functions import padded_batch
 from beam_tfrecord.batching.sparse import SparseValue
@@ -24,11 +25,13 @@ from beam_tfrecord.example.specs import (
     VarLenFeature,
 )
 from beam_tfrecord.reading.batches import read_batches, share_of, shuffled
+from beam_tfrecord.reading.decoding import decode_tables, decode_values
 from beam_tfrecord.tfrecord.writer import TFRecordWriter
 from beam_tfrecord.transforms.batching import PaddedBatch
 from beam_tfrecord.transforms.tfrecord import ReadFromTFRecordBatched
 from tests.batching.helpers import assert_same, collect, objects
 from tests.support import RUNNERS
+from tests.tfrecord.files import write as write_records
 
 IDS = {"id": FixedLenFeature([], int)}
 SPEC = {
@@ -236,3 +239,20 @@ def test_damage_and_bad_records_name_the_file(tmp_path):
 def test_bad_arguments_fail_before_reading(features, arguments):
     with pytest.raises(ValueError, match=r"must|no column"):
         read_batches(features, SPEC, **{"batch_size": 1, **arguments})
+
+
+def test_short_records_of_a_wide_schema_decode_in_bounded_runs_with_exact_damage(tmp_path):
+    schema = {
+        "n": FixedLenFeature([], int),
+        "absent": FixedLenFeature([100_000], float, optional=True),
+    }
+    coder = ExampleProtoCoder(schema)
+    records = [coder.encode({"n": n, "absent": None}) for n in range(25)]
+    records[12] = b"\xff"
+    (block,) = read_blocks(write_records(tmp_path / "a", records))
+    expected, damage = [n for n in range(25) if n != 12], []
+    tables = list(decode_tables(coder, block, damage.append))
+    assert [len(table) for table in tables] == [10, 9, 5]
+    assert [n for table in tables for n in table["n"].to_pylist()] == expected
+    assert [row["n"] for row in decode_values(coder, block, damage.append)] == expected
+    assert [one.offset for one in damage] == [12 * (len(records[0]) + 16)] * 2

@@ -123,3 +123,16 @@ def test_public_files_decode_and_encode_back(file, schema, inferred):
     again = [coder.encode(coder.decode(record)) for record in records]
     assert coder.encode_batch(batch) == again
     assert [with_values(record) for record in again] == [with_values(record) for record in records]
+
+
+@needs_corpus
+def test_the_kindless_features_of_the_taxi_file_decode_as_none():
+    path = CORPUS / "public" / "taxi-eval-00000.gz"
+    coder = ExampleProtoCoder(path.with_name("taxi.schema.pbtxt"))
+    decoded = [
+        coder.decode(record)[name]
+        for record in tf_record_iterator(path)
+        for name, values in stored(record).items()
+        if values is None
+    ]
+    assert set(decoded) == {None}

@@ -112,6 +112,16 @@ def test_messages_are_tensorflows_own_once_it_is_imported(before, implementation
     run(before + USE + IS_THEIRS, implementation)
 
 
+def test_tensorflow_parses_a_sequence_example_to_the_same_values():
+    tf = pytest.importorskip("tensorflow")
+    context = {"id": tf.io.FixedLenFeature([], tf.int64)}
+    lists = {"tokens": tf.io.RaggedFeature(tf.int64)}
+    row = {"id": 7, "tokens": [[1, 2], [], [3]]}
+    record = SequenceExampleProtoCoder(context, lists).encode(row)
+    features, steps = tf.io.parse_single_sequence_example(record, context, lists)
+    assert {"id": features["id"].numpy(), "tokens": steps["tokens"].to_list()} == row
+
+
 def test_rows_need_no_heavy_import():
     run(
         SET_UP

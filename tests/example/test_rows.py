@@ -172,18 +172,23 @@ def test_a_stored_feature_that_does_not_fit_is_an_error_with_its_record(spec, va
 
 def test_absent_and_kindless_decode_alike_and_differ_from_empty():
     records = [example(), example(x=None), example(x=int)]
-    assert [coder_of(VarLenFeature(int)).decode(record)["x"] for record in records] == [
-        None,
-        None,
-        [],
-    ]
+    optional, rows = coder_of(VarLenFeature(int)), [{"x": None}, {"x": None}, {"x": []}]
+    assert list(map(optional.decode, records)) == optional.decode_batch(records).to_pylist() == rows
     defaulted = coder_of(FixedLenFeature([2], int, [4, 5]))
     assert [defaulted.decode(record)["x"] for record in records[:2]] == [[4, 5], [4, 5]]
+    for record, cause in zip(records, ["required", "required", "expected 1, found 0"], strict=True):
+        with pytest.raises(ExampleError, match=f"^feature 'x'.*{cause}"):
+            coder_of(scalar(int)).decode(record)
 
 
 def test_a_list_of_one_value_stays_a_list_and_a_scalar_a_scalar():
     assert coder_of(VarLenFeature(bytes)).decode(example(x=[b"a"])) == {"x": [b"a"]}
     assert coder_of(scalar(bytes)).decode(example(x=[b"a"])) == {"x": b"a"}
+    lists, records = coder_of(VarLenFeature(bytes)), [example(x=[b"a", b"b"]), example(x=[b"a"])]
+    rows = [{"x": [b"a", b"b"]}, {"x": [b"a"]}]
+    assert list(map(lists.decode, records)) == lists.decode_batch(records).to_pylist() == rows
+    record = coder_of(scalar(int)).encode({"x": 5})
+    assert (record, coder_of(scalar(int)).decode(record)) == (example(x=[5]), {"x": 5})
 
 
 def test_as_numpy_gives_writable_arrays_of_the_declared_type_and_shape():

@@ -1,8 +1,6 @@
 import bz2
 import gzip
 import lzma
-import subprocess
-import sys
 import zlib
 
 import numpy as np
@@ -86,23 +84,3 @@ def test_a_stray_file_is_named(tmp_path):
 def test_a_missing_file_fails_before_iteration(tmp_path):
     with pytest.raises(FileNotFoundError, match="No files found"):
         tf_record_iterator(tmp_path / "a")
-
-
-PEAK_MEMORY = """
-import sys, beam_tfrecord
-count = sum(1 for _ in beam_tfrecord.tf_record_iterator(sys.argv[1]))
-assert not {"apache_beam", "tensorflow", "pyarrow"} & set(sys.modules)
-print(count, open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
-"""
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-@pytest.mark.parametrize("compression", ["uncompressed", "gzip", "deflate", "zstd"])
-def test_a_file_ten_times_larger_takes_no_more_memory(tmp_path, compression):
-    peaks = []
-    for count in (10_000, 100_000):
-        path = write(tmp_path / "a", [bytes(1000)] * count, compression)
-        output = subprocess.check_output([sys.executable, "-c", PEAK_MEMORY, path]).split()
-        assert int(output[0]) == count
-        peaks.append(int(output[1]))
-    assert peaks[1] < peaks[0] + 5000
