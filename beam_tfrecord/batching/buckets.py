@@ -89,7 +89,12 @@ class Buckets:
     def _length(self, element: Any) -> int:
         if not isinstance(self._length_fn, str):
             return at_least(0, self._length_fn(element), "the result of length_fn")
-        value = (fields_of(element) or {})[self._length_fn]
+        fields = fields_of(element) or {}
+        if self._length_fn not in fields:
+            raise ValueError(
+                f"length_fn is {self._length_fn!r}, but the element has the fields {list(fields)}"
+            )
+        value = fields[self._length_fn]
         return len(self._defaults.get(self._length_fn, ()) if value is None else value)
 
     def _bucket(self, length: int) -> int:

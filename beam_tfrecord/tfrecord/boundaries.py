@@ -9,6 +9,7 @@ from itertools import chain
 from crc32c import crc32c
 
 from beam_tfrecord.core import blocks
+from beam_tfrecord.core._spans import Spans
 from beam_tfrecord.tfrecord._frames import (
     FRAME_BYTES,
     HEADER_BYTES,
@@ -25,6 +26,11 @@ LOOKAHEAD_BYTES = 4 << 20
 # How far past the first header to look for the true end of a record whose header is damaged.
 RECOVERY_BYTES = 64 << 20
 _STEP_BYTES = 1 << 18
+_RUN_BYTES = 1 << 16
+
+
+def framed_size(records: Spans) -> int:
+    return records.nbytes + FRAME_BYTES * len(records)
 
 
 def first_header(window: Window, start: int, end: int, longest: int) -> int | None:
@@ -44,9 +50,8 @@ def fooled_at(window: Window, start: int, end: int, longest: int) -> int | None:
     for found in _headers(window, start, end):
         if found not in doubted and _chain_break(window, found, longest) is None:
             return found
-        length = stated_length(window.view(found, HEADER_BYTES)) or 0
-        if _record_holds(window, found, length, longest):
-            doubted.add(found + length + FRAME_BYTES)
+        if size := _sound_size(window, found, longest):
+            doubted.add(found + size)
         doubted.discard(found)
     return None
 
@@ -57,11 +62,16 @@ def resume_after(window: Window, damaged: int, longest: int) -> int:
     first = None
     for offset, data in _steps(window, damaged + 1):
         last = len(data) < _STEP_BYTES + HEADER_BYTES - 1
-        for found in chain(_headers_in(offset, data), [offset + len(data)] if last else []):
+        for found in chain(_run_starts(offset, data), [offset + len(data)] if last else []):
             first = found if first is None else first
             if found - 4 >= covered:
                 crc, covered = _extend(window, crc, covered, found - 4), found - 4
-                if int.from_bytes(window.view(covered, 4)[:4], "little") == masked(crc):
+                stored = int.from_bytes(window.view(covered, 4)[:4], "little")
+                # An inner header is also eight bytes and their checksum.
+                if stored == masked(crc) and not (
+                    found == damaged + 2 * HEADER_BYTES
+                    and _sound_size(window, damaged + HEADER_BYTES, longest)
+                ):
                     return found
         if first is None and offset > covered:
             crc, covered = _extend(window, crc, covered, offset), offset
@@ -102,6 +112,14 @@ def _headers_in(offset: int, data: bytes | memoryview) -> Iterator[int]:
         yield offset + at
 
 
+def _run_starts(offset: int, data: bytes | memoryview) -> Iterator[int]:
+    """Passes over most headers in and behind sound records, where no damaged record can end."""
+    at = 0
+    while (at := find_header(data, at)) >= 0:
+        yield offset + at
+        at += framed_size(scan_frames(memoryview(data)[at:], _RUN_BYTES, len(data))) or 1
+
+
 def _headers(window: Window, start: int, end: int) -> Iterator[int]:
     for offset, data in _steps(window, start):
         yield from _headers_in(offset, data[: end - offset + HEADER_BYTES - 1])
@@ -109,10 +127,12 @@ def _headers(window: Window, start: int, end: int) -> Iterator[int]:
             return
 
 
-def _record_holds(window: Window, position: int, length: int, longest: int) -> bool:
-    return length <= longest and bool(
-        scan_frames(window.view(position, length + FRAME_BYTES), 1, longest)
-    )
+def _sound_size(window: Window, position: int, longest: int) -> int:
+    """The size of the frame at `position`, or 0 unless both of its checksums hold."""
+    length = stated_length(window.view(position, HEADER_BYTES))
+    if length is None or length > longest:
+        return 0
+    return framed_size(scan_frames(window.view(position, length + FRAME_BYTES), 1, longest))
 
 
 def _chain_break(window: Window, position: int, longest: int) -> int | None:
@@ -126,7 +146,7 @@ def _chain_break(window: Window, position: int, longest: int) -> int | None:
         records = scan_frames(data, horizon - position, longest)
         if not records:
             return position
-        position += records.nbytes + FRAME_BYTES * len(records)
+        position += framed_size(records)
     return None
 
 

@@ -15,7 +15,7 @@ from beam_tfrecord.tfrecord._frames import (
     scan_frames,
     stated_length,
 )
-from beam_tfrecord.tfrecord.boundaries import resume_after
+from beam_tfrecord.tfrecord.boundaries import framed_size, resume_after
 from beam_tfrecord.tfrecord.windows import Window
 
 # Read past a block's planned end, so that its last record seldom needs a read of its own.
@@ -67,7 +67,7 @@ def _sound_run(window: Window, start: int, limit: int, longest: int) -> Run:
         records = scan_frames(data, limit - position, longest)
         if records:
             parts.append(records)
-            position += records.nbytes + FRAME_BYTES * len(records)
+            position += framed_size(records)
             need = FRAME_BYTES
             continue
         length = stated_length(data)

@@ -336,3 +336,8 @@ def test_buckets_without_padding_take_sparse_values():
     rows = [SparseValue([[0]], [1], [2])] * 2
     found = bucket_by_length(rows, lambda row: len(row.values), [], [2], no_padding=True)
     assert only(found) == SparseValue([[0, 0], [1, 0]], [1, 1], [2, 2])
+
+
+def test_a_length_field_that_an_element_lacks_is_named():
+    with pytest.raises(ValueError, match=r"length_fn is 'b', but .* the fields \['a'\]"):
+        list(bucket_by_length([{"a": [1]}], "b", [2], [1, 1]))

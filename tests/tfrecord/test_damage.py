@@ -3,10 +3,12 @@ import pickle
 import random
 import zlib
 from itertools import accumulate
+from unittest.mock import Mock
 
 import pytest
 
 from beam_tfrecord import CorruptFileError, tf_record_iterator
+from beam_tfrecord.tfrecord import boundaries
 from tests.support import CORPUS, needs_corpus
 from tests.tfrecord.files import (
     COMPRESSIONS,
@@ -180,3 +182,30 @@ def test_dead_letters_skip_a_record_above_the_limit(tmp_path, small_blocks, comp
     path, damage = write(tmp_path / "a", [b"one", bytes(9000), b"two"], compression), []
     assert read(path, max_record_bytes=100, on_damage=damage.append) == [b"one", b"two"]
     assert "max_record_bytes" in damage[0].cause
+
+
+def test_the_search_for_a_damaged_records_end_passes_over_sound_runs(tmp_path, monkeypatch):
+    records = [b"record %5d" % n for n in range(20_000)]
+    path = tmp_path / "a"
+    path.write_bytes(framed(records[:1]) + bytes(28) + framed(records[2:]))
+    checksums = Mock(wraps=boundaries.crc32c)
+    monkeypatch.setattr(boundaries, "crc32c", checksums)
+    found, damage = read_past_damage(path)
+    assert found == records[:1] + records[2:]
+    assert [(one.offset, one.length) for one in damage] == [(28, 28)]
+    assert 0 < checksums.call_count < 100
+
+
+@pytest.mark.parametrize("compression", [bytes, gzip.compress])
+@pytest.mark.parametrize(
+    "payload",
+    [framed([framed([b"inner"])]), framed([framed([bytes(1000)])]), (40).to_bytes(8, "little")],
+    ids=["nested twice", "nested twice and long", "like a length"],
+)
+def test_an_inner_header_is_not_taken_for_a_damaged_records_end(
+    tmp_path, small_blocks, compression, payload
+):
+    path = tmp_path / "a"
+    path.write_bytes(compression(flipped(framed([b"a", payload, b"b", bytes(50)]), 17)))
+    found, damage = read_past_damage(path)
+    assert (found, len(damage)) == ([b"a", b"b", bytes(50)], 1)
