@@ -180,11 +180,10 @@ def test_deeply_nested_maps_are_refused(path):
     assert_refused(PAIRS, path, "^CorruptFileError: .*input, byte .*nested more than 64 deep")
 
 
-@pytest.mark.parametrize(("opening", "closing"), [("[", "]"), ('{"a":', "}")])
-@pytest.mark.parametrize("depth", [40, 200_000])
-def test_a_deeply_nested_json_row_is_refused(tmp_path, opening, closing, depth):
+@pytest.mark.parametrize("depth", [20, 100_000])
+def test_a_deeply_nested_json_row_is_refused(tmp_path, depth):
     path = tmp_path / "input.jsonl"
-    path.write_text(f'{{"a": {opening * depth}1{closing * depth}}}\n')
+    path.write_text('{"a":[' * depth + "]}" * depth + "\n")
     message = "input.jsonl.*(nested more than 32 deep|not usable JSON)"
     assert_refused("TabularFiles(path).notes", path, message, imports=ARROW)
 
@@ -231,15 +230,8 @@ def test_shuffled_batches_of_a_file_ten_times_larger_take_no_more_memory(path):
     )
 
 
-@pytest.mark.parametrize(
-    "schema",
-    [
-        "{f'x{n}': FixedLenFeature([], int, 0) for n in range(1000)}",
-        "{'x0': FixedLenFeature([2000], float, 0.0)}",
-    ],
-    ids=["many features", "a large shape"],
-)
-def test_absent_features_do_not_multiply_a_blocks_memory(path, schema):
+def test_absent_features_do_not_multiply_a_blocks_memory(path):
+    schema = "{f'x{n}': FixedLenFeature([20], float, 0.0) for n in range(100)}"
     write(path, [b""] * 40_000)  # One block, and 320 MB once it is decoded.
     outcome = capped(rows_in_batches(schema), path, imports=BATCHING, headroom=200 << 20)
     assert (outcome.value, outcome.error) == (40_000, "")
