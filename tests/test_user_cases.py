@@ -64,3 +64,11 @@ def test_a_record_larger_than_a_table_arrives_alone_in_any_compression(tmp_path,
     with pipeline() as p:
         tables = p | ReadFromTFRecordBatched(tmp_path, coder.schema)
         assert_that(tables | beam.Map(len), equal_to([1, 1, 1]))
+
+
+def test_absent_features_count_towards_the_bound_on_a_table(tmp_path):
+    write(tmp_path / "a", [b""] * 25)
+    schema = {"absent": FixedLenFeature([100_000], float, optional=True)}
+    with pipeline() as p:
+        tables = p | ReadFromTFRecordBatched(tmp_path, schema)
+        assert_that(tables | beam.Map(len), equal_to([10, 10, 5]))

@@ -23,10 +23,9 @@ _VALUES_PER_RUN = 1 << 20
 def decode_values(coder: Any, block: Block, on_damage: OnDamage | None = None) -> Iterable[Any]:
     """One value for each record, from any object with a `decode` method."""
     if decode := getattr(coder, "decode_rows", None):
-        rows = chain.from_iterable(
+        return chain.from_iterable(
             part for run in _runs(coder, block) for part in _decode(decode, block, run, on_damage)
         )
-        return rows if on_damage is None else list(rows)  # Callers look at the damage first.
     values = []
     for index, record in enumerate(block.records):
         try:
@@ -42,15 +41,6 @@ def decode_values(coder: Any, block: Block, on_damage: OnDamage | None = None) -
 def table_bytes(coder: "ProtoCoder") -> int:
     """How many bytes of records make a table. Each column has a fixed cost, which rows share."""
     return min(max(BLOCK_BYTES, 3000 * len(coder.schema.columns)), 16 * BLOCK_BYTES)
-
-
-def decode_table(
-    coder: "ProtoCoder", block: Block, on_damage: OnDamage | None = None
-) -> "pa.Table":
-    import pyarrow as pa
-
-    batches = list(_decode(coder.decode_batch, block, range(len(block)), on_damage))
-    return pa.Table.from_batches(batches or [coder.decode_batch([])])
 
 
 def decode_tables(

@@ -1,6 +1,7 @@
 """What every reading transform does: match files, read their blocks, decode those."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, repeat
 from typing import Any, Self, TypedDict
 
 import apache_beam as beam
@@ -72,14 +73,19 @@ class _DecodeBlocks(beam.DoFn):
         if found.block:
             on_damage = damage.append if self._dead_letters else None
             elements = self._decode(found.block, on_damage, *side_inputs)
-            count("records_read", len(found.block) - len(damage) + len(found.damage))
             if self._with_filename:
-                elements = [(found.block.path, element) for element in elements]
-        if damage:
-            count("skipped_ranges", len(damage))
-            count("skipped_bytes", sum(one.length for one in damage))
-            elements = [*elements, *(beam.pvalue.TaggedOutput("damage", one) for one in damage)]
-        return elements
+                elements = zip(repeat(found.block.path), elements)
+        return chain(elements, _account(found, damage))
+
+
+def _account(found: Found, damage: list[Damage]) -> Iterator[Any]:
+    """Runs after the elements are out, since decoding them adds to `damage`."""
+    if found.block:
+        count("records_read", len(found.block) - len(damage) + len(found.damage))
+    if damage:
+        count("skipped_ranges", len(damage))
+        count("skipped_bytes", sum(one.length for one in damage))
+        yield from (beam.pvalue.TaggedOutput("damage", one) for one in damage)
 
 
 class Read(beam.PTransform):

@@ -4,7 +4,7 @@ The arguments before `*` are those of `apache_beam.io.tfrecordio`.
 """
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
 from typing import Any, BinaryIO, Unpack
 
@@ -19,7 +19,7 @@ from beam_tfrecord.core.errors import OnDamage
 from beam_tfrecord.example.coder import ProtoCoder, coder_for
 from beam_tfrecord.example.schema import as_schema
 from beam_tfrecord.reading.blocks import BlockReader
-from beam_tfrecord.reading.decoding import decode_table, decode_values, table_bytes
+from beam_tfrecord.reading.decoding import decode_tables, decode_values, table_bytes
 from beam_tfrecord.tfrecord._frames import Framer, append_frame
 from beam_tfrecord.tfrecord.options import AnyOptions, TFRecordOptions, settle
 from beam_tfrecord.tfrecord.writer import FrameWriter
@@ -95,7 +95,7 @@ class _ReadTables(Read):
             files,
             "tfrecord",
             compression_type,
-            _as_table,
+            _as_tables,
             pa.Table,
             with_filename=with_filename,
             **options,
@@ -230,11 +230,11 @@ def _as_values(coder: Any) -> tuple[Decode, Any]:
     return partial(decode_values, coder), getattr(coder, "row_type", None) or Any
 
 
-def _as_table(block: Block, on_damage: OnDamage | None, coder: ProtoCoder) -> list[pa.Table]:
-    table = decode_table(coder, block, on_damage)
-    if (note := _note_of(coder.schema)) != b"{}":  # For batching to assemble sparse features.
-        table = table.replace_schema_metadata({**(table.schema.metadata or {}), NOTE_KEY: note})
-    return [table] if table.num_rows or not table.num_columns else []
+def _as_tables(block: Block, on_damage: OnDamage | None, coder: ProtoCoder) -> Iterator[pa.Table]:
+    for table in decode_tables(coder, block, on_damage):
+        if (note := _note_of(coder.schema)) != b"{}":  # For batching to assemble sparse features.
+            table = table.replace_schema_metadata({**(table.schema.metadata or {}), NOTE_KEY: note})
+        yield table
 
 
 def _table_coder(schema: Any, columns: Sequence[str] | None) -> ProtoCoder:
