@@ -1,6 +1,7 @@
 """Dense, padded and sparse batches in memory, and padded batches straight from files."""
 
 from collections import deque
+from functools import partial
 
 import numpy as np
 
@@ -172,9 +173,30 @@ def files_cases(scratch):
         yield files_case(shape, str(scratch / f"{shape.name}.tfrecord"))
 
 
+def pipeline_cases(_):
+    import apache_beam as beam
+
+    from beam_tfrecord import Batch, PaddedBatch
+    from benchmarks.pipelines import transforming
+
+    for shape in SHAPES:
+        rows = shape.rows() * max(5, 10 * MIN_ROWS // shape.count)
+        dtypes = [(key, DTYPES[kind]) for key, (kind, _) in shape.features.items()]
+        ours, stack = (Batch, partial(numpy_dense, dtypes=dtypes))
+        if not is_dense(shape):
+            ours, stack = PaddedBatch, numpy_padded
+
+        def theirs(stack=stack):
+            return beam.BatchElements(BATCH_SIZE, BATCH_SIZE) | beam.FlatMap(stack)
+
+        peers = {"BatchElements and NumPy": transforming(theirs, rows)}
+        yield Case(shape.name, transforming(partial(ours, BATCH_SIZE), rows), peers, same)
+
+
 JOBS = [
     Job("dense batch", 2, dense_cases),
     Job("padded batch", 2, padded_cases),
     Job("sparse batch", 2, sparse_cases),
     Job("files to padded batches", 2, files_cases),
+    Job("batch in a pipeline", 2, pipeline_cases),
 ]

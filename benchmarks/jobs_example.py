@@ -16,6 +16,7 @@ from tfx_bsl.coders.example_coder import ExamplesToRecordBatchDecoder, RecordBat
 from tfx_bsl.coders.sequence_example_coder import SequenceExamplesToRecordBatchDecoder
 
 import beam_tfrecord as ours
+from beam_tfrecord.reading.decoding import table_bytes
 from benchmarks.harness import Case, Job, Side
 from benchmarks.shapes import SHAPES, WORDS, Shape
 
@@ -77,8 +78,8 @@ def coder_of(shape):
     return ours.ExampleProtoCoder(spec_of(shape, ours))
 
 
-def in_blocks(records):
-    size = max(1, (len(records) << 20) // sum(map(len, records)))
+def in_blocks(records, block_bytes=1 << 20):
+    size = max(1, len(records) * block_bytes // sum(map(len, records)))
     return [records[start : start + size] for start in range(0, len(records), size)]
 
 
@@ -197,6 +198,33 @@ def shuffled_cases(scratch):
         yield replace(decode_arrow(shape, records), name=f"{shape.name}, decode arrow")
 
 
+def _own_ways(shape, records):
+    """Our four ways over about three million values, in tables of the size that readers make."""
+    coder, rows, records = coder_of(shape), shape.rows() * 10, records * 10
+    blocks = in_blocks(records, table_bytes(coder))
+    work = {
+        "encode rows": (coder.encode, rows),
+        "decode rows": (coder.decode, records),
+        "encode arrow": (coder.encode_batch, [*map(coder.decode_batch, blocks)]),
+        "decode arrow": (coder.decode_batch, blocks),
+    }
+    values = sum(map(len, rows))
+    return {way: replace(side(*step), result=lambda: values) for way, step in work.items()}
+
+
+def per_value_cases(scratch):
+    """The peer is this package, on as many values in 40 features in the schema's order."""
+    usual, wide = scalars("40 features", 40, 7_500), WIDE[-1]
+    peers = _own_ways(usual, usual.records())
+    for name, shape, records, verb in [
+        (wide.name, wide, wide.records(), ""),
+        ("shuffled", usual, shuffled(usual), "decode"),
+    ]:
+        for way, one in _own_ways(shape, records).items():
+            if verb in way:
+                yield Case(f"{name}, {way}", one, {usual.name: peers[way]})
+
+
 def sequence_cases(scratch):
     rng = np.random.default_rng(7)
     rows = [
@@ -256,6 +284,7 @@ JOBS = [
     Job("encode Arrow", 3, lambda scratch: map(encode_arrow, SHAPES)),
     Job("decode to Arrow", 2, lambda scratch: map(decode_arrow, SHAPES)),
     Job("coders, wide schemas", 2, lambda scratch: every_way(WIDE)),
+    Job("coders, against their own cost for a value in 40 features", 0.5, per_value_cases),
     Job("coders, shuffled features", 2, shuffled_cases),
     Job("coders, sparse, ragged and text", 2, lambda scratch: every_way(IRREGULAR)),
     Job("coders, NumPy inputs", 2, lambda scratch: map(encode_numpy_rows, SHAPES)),

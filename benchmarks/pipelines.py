@@ -42,6 +42,7 @@ def reading(source, pattern, idle_pattern, summarise=sorted):
     """`source` makes a transform from a pattern. What it emits is dropped when timed."""
 
     def result():
+        _outputs.clear()
         run(lambda p: p | source(str(pattern)) | beam.Map(_keep))
         try:
             return summarise(_outputs)
@@ -52,6 +53,24 @@ def reading(source, pattern, idle_pattern, summarise=sorted):
         run(lambda p: p | source(str(pattern)))
 
     return Side(partial(read, pattern), result, idle=partial(read, idle_pattern))
+
+
+def transforming(transform, elements):
+    """`transform` makes a transform of the elements. What it emits is dropped when timed."""
+
+    def apply(elements, keep=False):
+        def build(p):
+            emitted = p | beam.Impulse() | beam.FlatMap(_emit_inputs) | transform()
+            return emitted | beam.Map(_keep) if keep else emitted
+
+        _inputs[:] = elements
+        _outputs.clear()
+        run(build)
+        return list(_outputs)
+
+    return Side(
+        partial(apply, elements), partial(apply, elements, True), partial(apply, elements[:1])
+    )
 
 
 def writing(sink, elements, folder, summarise=sorted):

@@ -65,7 +65,8 @@ def joined(blocks: Iterable[Block], least_bytes: int) -> Iterator[Block]:
     try:
         for block in blocks:
             held.append(block)
-            if sum(one.records.nbytes for one in held) >= least_bytes:
+            # Even an empty record takes the 16 bytes of its span.
+            if sum(one.records.nbytes + 16 * len(one) for one in held) >= least_bytes:
                 yield from release()
     except CorruptFileError:
         yield from release()  # The records before the damage still arrive.

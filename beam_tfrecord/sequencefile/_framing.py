@@ -44,7 +44,8 @@ class SyncFinder:
         chunk: cython.Py_ssize_t
         first: cython.Py_ssize_t
         for chunk in range(start, size, 512):
-            if chunk + 512 + _SYNC > size or self.may_start_in(cython.address(data[chunk])):
+            here = cython.cast(cython.p_const_uchar, cython.address(data[chunk]))
+            if chunk + 512 + _SYNC > size or self.may_start_in(here):
                 for first in range(chunk, min(chunk + 512, size - _SYNC + 1)):
                     if data[first + 4] == self.sync[4] and not memcmp(
                         cython.address(data[first]), self.sync, _SYNC

@@ -51,49 +51,22 @@ class Bytes(Writable):  # type: ignore[misc]
         self.prefix = prefix
 
     @cython.cfunc
-    @cython.final
-    @cython.inline
-    @cython.exceptval(-1, check=True)
-    def read_length(self, source: DataInput) -> int64_t:
-        if self.prefix == _VLONG:
-            return take_vlong(source)
-        if self.prefix == 4:
-            return take_fixed(source, 4)
-        if self.prefix == 2:
-            return take_fixed(source, 2) & 0xFFFF
-        return source.left if self.prefix == _ALL else 16
-
-    @cython.cfunc
-    @cython.final
-    @cython.exceptval(-1, check=False)
-    def write_length(self, size: int64_t, out: Buffer) -> cython.int:
-        if self.prefix == _SIXTEEN and size != 16:
-            raise ValueError(f"expected 16 bytes, got {size}")
-        if self.prefix == 2 and size > 0xFFFF:
-            raise ValueError(f"expected at most 65535 bytes of text, got {size}")
-        if self.prefix == _VLONG:
-            put_vlong(out, size)
-        elif self.prefix > 0:
-            put_fixed(out, size, self.prefix)
-        return 0
-
-    @cython.cfunc
     def read(self, source: DataInput) -> object:
-        size: int64_t = self.read_length(source)
+        size: int64_t = _read_length(self.prefix, source)
         return PyBytes_FromStringAndSize(cython.cast(cython.p_char, take(source, size)), size)
 
     @cython.cfunc
     @cython.exceptval(-1, check=False)
     def write(self, value: object, out: Buffer) -> cython.int:
         data = value if isinstance(value, bytes) else _as_bytes(value)
-        self.write_length(PyBytes_GET_SIZE(data), out)
+        _write_length(self.prefix, PyBytes_GET_SIZE(data), out)
         put_bytes(out, PyBytes_AS_STRING(data), PyBytes_GET_SIZE(data))
         return 0
 
     @cython.cfunc
     @cython.exceptval(-1, check=False)
     def append(self, source: DataInput, column: Column) -> cython.int:
-        size: int64_t = self.read_length(source)
+        size: int64_t = _read_length(self.prefix, source)
         put_bytes(column.values, take(source, size), size)
         end_item(column, size)
         return 0
@@ -206,6 +179,33 @@ class Custom(Writable):  # type: ignore[misc]
         from beam_tfrecord.sequencefile.inference import infer_array
 
         return infer_array(column.objects, structs=True)
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(-1, check=True)
+def _read_length(prefix: cython.int, source: DataInput) -> int64_t:
+    if prefix == _VLONG:
+        return take_vlong(source)
+    if prefix == 4:
+        return take_fixed(source, 4)
+    if prefix == 2:
+        return take_fixed(source, 2) & 0xFFFF
+    return source.left if prefix == _ALL else 16
+
+
+@cython.cfunc
+@cython.exceptval(-1, check=False)
+def _write_length(prefix: cython.int, size: int64_t, out: Buffer) -> cython.int:
+    if prefix == _SIXTEEN and size != 16:
+        raise ValueError(f"expected 16 bytes, got {size}")
+    if prefix == 2 and size > 0xFFFF:
+        raise ValueError(f"expected at most 65535 bytes of text, got {size}")
+    if prefix == _VLONG:
+        put_vlong(out, size)
+    elif prefix > 0:
+        put_fixed(out, size, prefix)
+    return 0
 
 
 def _as_bytes(value: Any) -> bytes:
