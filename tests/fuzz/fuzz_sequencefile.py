@@ -1,6 +1,8 @@
 """Any bytes give records or CorruptFileError, and the same outcome whole and in splits."""
 
 import io
+import random
+from itertools import product
 
 from beam_tfrecord.core._buffer import Buffer
 from beam_tfrecord.core.errors import CorruptFileError
@@ -30,7 +32,8 @@ def check(data: bytes) -> None:
 
 def seeds() -> list[bytes]:
     files = []
-    for compression, codec in LAYOUTS:
+    # A long value reaches the vectorized search for syncs, and libdeflate.
+    for (compression, codec), last in product(LAYOUTS, [b"", random.Random(1).randbytes(2200)]):
         layout = SequenceFormat(
             "VIntWritable", "Text", compression=compression, codec=codec, metadata={"a": "b"}
         )
@@ -41,6 +44,8 @@ def seeds() -> list[bytes]:
             buffer = Buffer()
             for index in range(run + 1):
                 layout.encode_into((index * 100, "value " * index * 4), buffer)
+            if run == 1:
+                layout.encode_into((0, last), buffer)
             stream.write_encoded(buffer)
             stream.finish()
         files.append(file.getvalue().replace(marker, MARKER))
