@@ -180,7 +180,7 @@ def pipeline_cases(_):
     from benchmarks.pipelines import transforming
 
     for shape in SHAPES:
-        rows = shape.rows() * max(5, 10 * MIN_ROWS // shape.count)
+        rows = shape.rows() * 3
         dtypes = [(key, DTYPES[kind]) for key, (kind, _) in shape.features.items()]
         ours, stack = (Batch, partial(numpy_dense, dtypes=dtypes))
         if not is_dense(shape):

@@ -5,12 +5,14 @@ and bucket, where they are batched in turn.
 """
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import apache_beam as beam
 from apache_beam.transforms import userstate
 from apache_beam.transforms.timeutil import TimeDomain
 from apache_beam.transforms.trigger import AccumulationMode, DefaultTrigger
+from apache_beam.transforms.window import GlobalWindows
 from apache_beam.utils.windowed_value import WindowedValue
 
 from beam_tfrecord.batching.batcher import Batcher, count_rows
@@ -37,7 +39,9 @@ def full_batches(
         # No window is known before the merge, so everything is shuffled.
         route = beam.FlatMap(_as_leftovers, buckets).with_output_types(_Leftovers)
         return _batch_groups(elements | "Route" >> route, options)
-    outputs = elements | "BatchBundles" >> beam.ParDo(_BatchBundle(options, buckets)).with_outputs(
+    timeless = elements.is_bounded and windowing.is_default()
+    stage = (_BatchBundle if timeless else _BatchBundleByWindow)(options, buckets)
+    outputs = elements | "BatchBundles" >> beam.ParDo(stage).with_outputs(
         _LEFTOVERS, main="batches"
     )
     leftovers = outputs[_LEFTOVERS]
@@ -47,7 +51,19 @@ def full_batches(
         rest = _batch_groups(leftovers, options)
     else:
         rest = leftovers | "BatchLeftovers" >> beam.ParDo(_BatchAsTheyCome(options))
-    return (outputs.batches, rest) | beam.Flatten()
+    parts = [outputs.batches | "Wrap" >> beam.Map(_Whole), rest | "WrapRest" >> beam.Map(_Whole)]
+    return parts | beam.Flatten() | "Unwrap" >> beam.Map(_unwrap)
+
+
+@dataclass
+class _Whole:
+    """Local runners encode what is flattened. This gets one pickle, not one for each leaf."""
+
+    batch: Any
+
+
+def _unwrap(whole: _Whole) -> Any:
+    return whole.batch
 
 
 def _as_leftovers(element: Any, buckets: Buckets | None) -> Iterator[_Leftovers]:
@@ -66,6 +82,28 @@ def _batch_group(group: tuple[int, Iterable[Any]], options: list[Options]) -> It
 
 
 class _BatchBundle(beam.DoFn):
+    """For the global window. Asking Beam for an element's window would take most of the time."""
+
+    def __init__(self, options: list[Options], buckets: Buckets | None) -> None:
+        self._options, self._buckets = options, buckets
+
+    def start_bundle(self) -> None:
+        self._batchers = [Batcher(options) for options in self._options]
+
+    def process(self, element: Any) -> Iterable[Any] | None:
+        if self._buckets is None:
+            return self._batchers[0].add(element) or None
+        routed = self._buckets.route(element)
+        return [batch for bucket, rows in routed for batch in self._batchers[bucket].add(rows)]
+
+    def finish_bundle(self) -> Iterator[Any]:
+        for bucket, batcher in enumerate(self._batchers):
+            if leftovers := batcher.leftovers():
+                value = GlobalWindows.windowed_value((bucket, leftovers))
+                yield beam.pvalue.TaggedOutput(_LEFTOVERS, value)
+
+
+class _BatchBundleByWindow(beam.DoFn):
     def __init__(self, options: list[Options], buckets: Buckets | None) -> None:
         self._options, self._buckets = options, buckets
 

@@ -69,7 +69,7 @@ def test_any_cut_into_bundles_shuffles_only_their_leftovers(counts, size, tables
     for count, bundle in zip(counts, numbered(counts, tables), strict=True):
         stage.start_bundle()
         for element in bundle:
-            batches += stage.process(element, window.GlobalWindow(), 0)
+            batches += stage.process(element) or []
         parts = [pickle.loads(pickle.dumps(out.value.value[1])) for out in stage.finish_bundle()]
         assert sum(map(count_rows, parts)) == count % size
         shuffled += parts
