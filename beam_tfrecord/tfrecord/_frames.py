@@ -295,3 +295,27 @@ class Framer:
             claim(out, 12)
             self.encode_into(value, out)
             _seal(out, start)
+
+
+@cython.cclass
+class FrameAppender:
+    """A writer's `write`. As a Python method it would take half the time of a short record."""
+
+    _path = cython.declare(object, visibility="public")
+    _pending = cython.declare(Buffer, visibility="public")  # None unless the writer is open.
+    _room = cython.declare(cython.Py_ssize_t, visibility="public")
+
+    def write(self, record: object) -> None:
+        """Takes bytes, a bytearray or a memoryview. Text is written as UTF-8."""
+        if self._pending is None:
+            self._refuse()
+        if isinstance(record, str):
+            record = record.encode()
+        if append_frame(record, self._pending) >= self._room:
+            self._end_block()
+
+    def _refuse(self) -> None:
+        raise ValueError(f"the writer of {self._path} is closed")
+
+    def _end_block(self) -> None:
+        raise NotImplementedError

@@ -8,7 +8,7 @@ from typing import BinaryIO, Self
 from beam_tfrecord.core import blocks
 from beam_tfrecord.core._buffer import Buffer
 from beam_tfrecord.core.files import StrPath, create_file
-from beam_tfrecord.tfrecord._frames import append_frame, skip_frames
+from beam_tfrecord.tfrecord._frames import FrameAppender, skip_frames
 from beam_tfrecord.tfrecord.compressors import Stored, new_compressor
 from beam_tfrecord.tfrecord.options import AnyOptions, TFRecordOptions, settle
 
@@ -65,7 +65,7 @@ class FrameWriter:
             self._written_ahead = 0
 
 
-class TFRecordWriter:
+class TFRecordWriter(FrameAppender):
     """Writes records to one file, as `tf.io.TFRecordWriter` does.
 
     With no compression type in `options`, the suffix of `path` decides. Leaving `with` on an
@@ -73,28 +73,17 @@ class TFRecordWriter:
     """
 
     def __init__(self, path: StrPath, options: AnyOptions = None) -> None:
-        self._closed = True
         self._path = os.fspath(path)
         settled = settle(options, None, self._path)
         self._file = create_file(path)
         self._frames = FrameWriter(self._file, settled)
         self._pending = self._frames.pending
-        self._closed = False
         self._guarded(self._file.flush)
-
-    def write(self, record: bytes | bytearray | memoryview | str) -> None:
-        """Text is written as UTF-8."""
-        if self._closed:
-            raise ValueError(f"the writer of {self._path} is closed")
-        if isinstance(record, str):
-            record = record.encode()
-        if append_frame(record, self._pending) >= self._frames.room:
-            self._guarded(self._frames.end_block)
 
     def flush(self) -> None:
         """Makes the records so far readable."""
-        if self._closed:
-            raise ValueError(f"the writer of {self._path} is closed")
+        if self._pending is None:
+            self._refuse()
         self._guarded(self._frames.flush)
 
     def close(self) -> None:
@@ -107,21 +96,25 @@ class TFRecordWriter:
         self._end(self._frames.flush if error_type else self._frames.finish)
 
     def __del__(self) -> None:
-        if not self._closed:  # Programs written for TensorFlow count on this.
+        if self._pending is not None:  # Programs written for TensorFlow count on this.
             self.close()
+
+    def _end_block(self) -> None:
+        self._guarded(self._frames.end_block)
 
     def _guarded(self, step: Callable[[], None]) -> None:
         """After a failed write the file's state is unknown, so nothing may follow."""
         try:
             step()
         except BaseException:
-            self._closed = True
+            self._pending = None
             with contextlib.suppress(OSError):
                 self._file.close()
             raise
+        self._room = self._frames.room
 
     def _end(self, step: Callable[[], None]) -> None:
-        if not self._closed:
+        if self._pending is not None:
             self._guarded(step)
-            self._closed = True
+            self._pending = None
             self._file.close()
