@@ -17,6 +17,7 @@ from cython.cimports.libc.stdint import int64_t
 _CHUNK_BYTES = 192 << 10
 # Inflated at a time, so that a bomb is stopped just past the limit.
 _STEP = cython.declare(object, 128 << 10)
+_TINY_STREAM = cython.declare(int64_t, 128)
 _LONG_STREAM = cython.declare(int64_t, 2048)
 
 
@@ -88,17 +89,19 @@ class Streamed(Codec):
 
 
 @cython.cclass
-class Deflated(Streamed):
-    """`at_once(stream, room)` is faster on long streams, but returns None for any trouble.
+class Deflated(Codec):
+    """Picks a library by the stream's length: `tiny` sets up fastest, and `at_once` runs fastest.
 
-    Streaming then finds the room, or the cause.
+    `at_once(stream, room)` returns None for any trouble. `usual` then finds the room or the cause.
     """
 
+    tiny: Codec
+    usual: Codec
     at_once: Any
 
-    def __init__(self, name: str, pack: Any, errors: Any, start: Any, at_once: Any) -> None:
-        super().__init__(name, pack, errors, start)
-        self.at_once = at_once
+    def __init__(self, tiny: Codec, usual: Codec, at_once: Any) -> None:
+        super().__init__(usual.name, usual.pack, (*tiny.errors, *usual.errors))
+        self.tiny, self.usual, self.at_once = tiny, usual, at_once
 
     @cython.cfunc
     @cython.exceptval(-1, check=False)
@@ -110,7 +113,8 @@ class Deflated(Streamed):
             if size <= 2 * room and (plain := self.at_once(_view(data, size, PyBUF_READ), room)):
                 out.extend(plain)
                 return 1
-        return Streamed.expand_unchecked(self, data, size, out, limit)
+        streamed: Codec = self.tiny if size < _TINY_STREAM else self.usual
+        return streamed.expand_unchecked(data, size, out, limit)
 
 
 @cython.cclass

@@ -2,8 +2,10 @@
 
 import bz2
 import struct
+import zlib
 from functools import cache, partial
 from importlib import import_module
+from typing import Any
 
 from beam_tfrecord.core.libraries import ZSTD_MODULE
 from beam_tfrecord.sequencefile._codecs import Chunked, Deflated, Streamed
@@ -52,10 +54,12 @@ def _deflate(gzip: bool) -> Codec:
         searched = bytes(stream if len(plain) < room else stream[-len(trailer) :])
         return plain if searched.find(trailer) == len(searched) - len(trailer) else None
 
-    window_bits = 31 if gzip else 15
-    pack = partial(zlib_ng.compress, level=5, wbits=window_bits)
-    start = partial(zlib_ng.decompressobj, window_bits)
-    return Deflated("gzip" if gzip else "zlib", pack, [zlib_ng.error], start, at_once)
+    def streamed(library: Any) -> Codec:
+        pack = partial(library.compress, level=5, wbits=31 if gzip else 15)
+        start = partial(library.decompressobj, 31) if gzip else library.decompressobj
+        return Streamed("gzip" if gzip else "zlib", pack, [library.error], start)
+
+    return Deflated(streamed(zlib), streamed(zlib_ng), at_once)
 
 
 def _chunked(name: str) -> Codec:

@@ -220,7 +220,7 @@ def test_a_long_stream_fits_its_exact_size_and_no_less(name, zeros):
 
 
 @pytest.mark.parametrize("name", CODECS)
-@pytest.mark.parametrize("noise", [0, 2200])
+@pytest.mark.parametrize("noise", [0, 200, 2200])
 def test_a_cut_or_lengthened_stream_is_an_error(name, noise):
     plain = b"the quick brown fox " * 20 + random.Random(1).randbytes(noise)
     stream, codec, out = FOREIGN[name](plain), load_codec(name), Buffer()
