@@ -60,15 +60,19 @@ def _ending_if_a_worker_dies() -> Iterator[None]:
     def on_thread_error(failure: threading.ExceptHookArgs) -> None:
         if "subprocess exited" in str(failure.exc_value) and not deaths:
             deaths.append(str(failure.exc_value))
-            signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
+            signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGUSR1)
 
-    with _replacing(threading, "excepthook", on_thread_error):
-        try:
+    # Only a signal ends the main thread's wait, and a background job ignores SIGINT.
+    handler = signal.signal(signal.SIGUSR1, signal.default_int_handler)
+    try:
+        with _replacing(threading, "excepthook", on_thread_error):
             yield
-        except KeyboardInterrupt:
-            if deaths:
-                raise OSError(f"{deaths[0]}. Memory may be short: try fewer --workers") from None
-            raise
+    except KeyboardInterrupt:
+        if deaths:
+            raise OSError(f"{deaths[0]}. Memory may be short: try fewer --workers") from None
+        raise
+    finally:
+        signal.signal(signal.SIGUSR1, handler)
 
 
 @contextlib.contextmanager

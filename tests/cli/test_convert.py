@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import socket
+import subprocess
 import sys
 from pathlib import Path
 
@@ -189,11 +190,23 @@ def test_one_named_file_is_one_file_under_beams_own_worker_flags(succeeds):
     assert sorted(bt.tf_record_iterator("out.tfrecord")) == [b"%d" % n for n in range(8)]
 
 
-def test_workers_start_from_a_path_with_spaces_and_their_death_ends_the_run(fails, monkeypatch):
-    Path(write("my env/python", "#!/bin/sh\nexit 9\n")).chmod(0o755)
-    monkeypatch.setattr(sys, "executable", os.path.abspath("my env/python"))
-    error = fails("convert", write("a.csv", "a,b\n1,2\n"), "out", "--workers", 2)
-    assert "exited with return code 9. Memory may be short" in error
+IN_THE_BACKGROUND = """
+import signal, sys
+from beam_tfrecord.cli.main import main
+signal.signal(signal.SIGINT, signal.SIG_IGN)
+sys.executable = sys.argv[1]
+sys.exit(main(sys.argv[2:]))
+"""
+
+
+def test_workers_start_from_a_path_with_spaces_and_their_death_ends_even_a_background_job():
+    python = Path(write("my env/python", "#!/bin/sh\nexit 9\n")).absolute()
+    python.chmod(0o755)
+    arguments = ["convert", write("a.csv", "a,b\n1,2\n"), "out", "--workers", "2"]
+    command = [sys.executable, "-c", IN_THE_BACKGROUND, python, *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert done.returncode == 1
+    assert "exited with return code 9. Memory may be short" in done.stderr
 
 
 def test_dead_letters_list_this_runs_damage_only(succeeds):
