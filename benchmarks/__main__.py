@@ -1,4 +1,4 @@
-"""Runs the jobs of every `jobs_*` module and prints a Markdown table."""
+"""Runs the jobs of every `jobs_*` module. Prints a table for each, and one of them all."""
 
 import argparse
 import json
@@ -38,6 +38,22 @@ def run_job(job: Job, only_case: str, repeats: int) -> dict:
     return {"job": job.name, "target": job.target, "mean": mean, "ratios": ratios}
 
 
+def _times(ratio: float) -> str:
+    return f"{ratio:.{0 if ratio >= 9.95 else 1 if ratio >= 3 else 2}f}x"
+
+
+def print_summary(results: list[dict]) -> None:
+    print("\n### All jobs\n\n| job | target | geometric mean | cases |\n|---|---|---|---|")
+    for result in filter(lambda result: result["mean"], results):
+        ratios = result["ratios"]
+        cases = "; ".join(f"{name} {_times(ratio)}" for name, ratio in ratios.items())
+        if len(ratios) > 13:
+            least, most = min(ratios.values()), max(ratios.values())
+            cases = f"{len(ratios)} cases, from {_times(least)} to {_times(most)}"
+        target, mean = f"{result['target']:g}x", _times(result["mean"])
+        print(f"| {result['job']} | {target} | **{mean}** | {cases} |")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jobs", nargs="*", help="run the jobs whose names hold one of these")
@@ -60,6 +76,7 @@ def main() -> None:
             traceback.print_exc()
         if args.json:
             args.json.write_text(json.dumps(results, indent=1))
+    print_summary(results)
     if args.chart:
         draw(results, args.chart)
     sys.exit(len(results) < len(jobs))

@@ -17,7 +17,7 @@ def draw(results, path):
     axes.axvline(1, color="black", linewidth=0.8)
     axes.set_xscale("log")
     axes.xaxis.set_major_formatter("{x:g}x")
-    axes.set_xticks([0.5, 1, 2, 5, 10, 20, 50, 100])
+    axes.set_xticks([0.1, 0.5, 1, 2, 5, 10, 20, 50, 100])
     axes.set_yticks(rows, [result["job"] for result in results], fontsize=8)
     axes.set(xlabel="the fastest peer's CPU time over ours", ylim=(-1, len(results)))
     figure.legend(loc="outside upper right", ncols=3, frameon=False)

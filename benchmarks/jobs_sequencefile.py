@@ -29,6 +29,7 @@ from benchmarks.shapes import WORDS
 
 WORD_ARRAY = CustomClass("HadoopReader$Words", ArrayOf("Text"))
 WRITABLES = {WORD_ARRAY.name: WORD_ARRAY.like}
+COPIES = 8
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,11 @@ class Pairs:
             data += buffer.tobytes()[struct.calcsize(">ii") :]
             count += 1
         return count, int(np.frombuffer(data, np.uint8).sum(dtype=np.int64)), zlib.crc32(data)
+
+    def table_sums(self, tables):
+        """The part of the digest that does not depend on the order."""
+        columns = (table.to_pydict().values() for table in tables)
+        return self.digest(pair for sides in columns for pair in zip(*sides, strict=True))[:2]
 
 
 def words(random, count):
@@ -167,6 +173,29 @@ def cases(files, read, read_pairs, scratch):
     return (make_case(HadoopRun(scratch, *file), read, read_pairs) for file in files)
 
 
+def pipeline_cases(scratch):
+    """Each file is read under many names, to outweigh the noise of a pipeline's start-up."""
+    from beam_tfrecord import ReadFromSequenceFileBatched
+    from benchmarks import pipelines
+
+    idle = scratch / "idle.seq"
+    SIZES[0].write(idle, 1)
+    for pairs in SIZES:
+        hadoop = HadoopRun(scratch, pairs, "block", "default")
+        for copy in range(COPIES):
+            (scratch / f"{pairs.name}-{copy}").hardlink_to(hadoop.file())
+        pattern = scratch / f"{pairs.name}-*"
+        ours = pipelines.reading(ReadFromSequenceFileBatched, pattern, idle, pairs.table_sums)
+        seconds, count, total = float(hadoop.report()[0]), *map(int, hadoop.report()[1:3])
+        peer = Side(
+            lambda seconds=seconds: COPIES * seconds,
+            lambda sums=(COPIES * count, COPIES * total): sums,
+            self_timed=True,
+        )
+        yield Case(f"{pairs.name}, block default", ours, {"Hadoop": peer})
+        hadoop.path.unlink()
+
+
 JOBS = [
     Job(f"read a SequenceFile to {result}{group}", target, partial(cases, files, read, read_pairs))
     for group, files in [
@@ -180,3 +209,4 @@ JOBS = [
         ("Python pairs", 1, python_pairs, python_pairs),
     ]
 ]
+JOBS.append(Job("read a SequenceFile to Arrow in a pipeline", 2, pipeline_cases))

@@ -40,6 +40,13 @@ def _deflate(gzip: bool) -> Codec:
     from zlib_ng import zlib_ng
 
     inflate = deflate.gzip_decompress if gzip else deflate.zlib_decompress
+    compress = deflate.gzip_compress if gzip else deflate.zlib_compress
+    window_bits = 31 if gzip else 15
+
+    def pack(data: Any) -> Any:
+        if len(data) < 16 << 10:  # libdeflate takes long to set up.
+            return zlib_ng.compress(data, 5, window_bits)
+        return compress(data, 6)
 
     def at_once(stream: memoryview, room: int) -> bytearray | None:
         try:
@@ -55,8 +62,7 @@ def _deflate(gzip: bool) -> Codec:
         return plain if searched.find(trailer) == len(searched) - len(trailer) else None
 
     def streamed(library: Any) -> Codec:
-        pack = partial(library.compress, level=5, wbits=31 if gzip else 15)
-        start = partial(library.decompressobj, 31) if gzip else library.decompressobj
+        start = partial(library.decompressobj, window_bits) if gzip else library.decompressobj
         return Streamed("gzip" if gzip else "zlib", pack, [library.error], start)
 
     return Deflated(streamed(zlib), streamed(zlib_ng), at_once)
