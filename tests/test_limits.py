@@ -66,6 +66,19 @@ def test_a_huge_tfrecord_length_is_refused(path, compression, length, cause):
     assert_refused(RECORDS, path, f"^CorruptFileError: .*input, byte 0: .*{cause}")
 
 
+@pytest.mark.parametrize(
+    "data",
+    [
+        lzma.compress(framed([b"a"]), lzma.FORMAT_ALONE) + b"\x5d" + b"\xff" * 12 + bytes(20),
+        b"\x28\xb5\x2f\xfd\0" + bytes([(28 - 10) << 3]) + bytes(20),
+    ],
+    ids=["lzma, 4 GiB", "zstd, 256 MiB"],
+)
+def test_a_stream_that_asks_for_a_huge_dictionary_is_refused(path, data):
+    path.write_bytes(data)
+    assert_refused(RECORDS, path, "^CorruptFileError: .*input, byte .*(?i:memory)")
+
+
 @pytest.mark.parametrize("compression", [*COMPRESSIONS[1:], "gzip with markers"])
 def test_a_tfrecord_bomb_is_refused_or_skipped(path, compression):
     if compression in COMPRESSIONS:

@@ -19,6 +19,7 @@ _MAGICS = {
     "lzma": (b"\xfd7zXZ", b"\x5d\0\0\x80", b"\x5d\0\0\0\x04"),
 }
 _INPUT_BYTES = 1 << 18
+_LZMA_BYTES = 256 << 20  # A header can ask for 4 GiB. The highest preset needs 65 MiB.
 
 
 def library(compression: str) -> ModuleType:
@@ -40,7 +41,8 @@ def _decompressor(compression: str) -> tuple[Callable[[], Any], Any]:
         case "bzip2":
             return library(compression).BZ2Decompressor, OSError
         case "lzma":
-            return library(compression).LZMADecompressor, library(compression).LZMAError
+            lzma = library(compression)
+            return lambda: lzma.LZMADecompressor(memlimit=_LZMA_BYTES), lzma.LZMAError
         case "zstd":
             return library(compression).ZstdDecompressor, library(compression).ZstdError
     wrappers = {"gzip": igzip_lib.DECOMP_GZIP, "deflate": igzip_lib.DECOMP_ZLIB}
