@@ -44,7 +44,7 @@ def _deflate(gzip: bool) -> Codec:
     window_bits = 31 if gzip else 15
 
     def pack(data: Any) -> Any:
-        if len(data) < 16 << 10:  # libdeflate takes long to set up.
+        if len(data) < 4 << 10:  # libdeflate takes long to set up.
             return zlib_ng.compress(data, 5, window_bits)
         return compress(data, 6)
 

@@ -81,7 +81,7 @@ def test_a_table_from_parquet_comes_back_fit_for_parquet(tmp_path):
         (pa.bool_(), True, "?"),
         (pa.list_(pa.float64()), [0.1, 1e300], "<f8"),
         (pa.list_(pa.list_(pa.uint8(), 2), 2), [[1, 2], [3, 255]], "u1"),
-        (pa.list_(pa.float16(), 1), [0.5], "<f2"),
+        (pa.list_(pa.float16(), 1), [np.float16(0.5)], "<f2"),
     ],
 )
 def test_raw_columns_are_little_endian_bytes_and_stay_exact(arrow, value, dtype):
