@@ -1,3 +1,5 @@
+import java.io.BufferedReader;
+import java.io.InputStreamReader;
 import java.lang.management.ManagementFactory;
 import java.util.zip.CRC32;
 import org.apache.hadoop.conf.Configuration;
@@ -16,15 +18,15 @@ import org.apache.hadoop.util.ReflectionUtils;
 /**
  * Usage: HadoopReader SOURCE TARGET COMPRESSION CODEC_CLASS
  *
- * <p>Copies SOURCE to TARGET with Hadoop's writer and times Hadoop's reader on TARGET. Prints the
- * least CPU seconds of a pass, the number of records, and the byte sum and CRC32 of their contents.
+ * <p>Copies SOURCE to TARGET with Hadoop's writer, and prints the number of records and the byte sum
+ * and CRC32 of their contents. For each line of input it then reads TARGET, and prints the CPU
+ * seconds of that pass.
  *
  * <p>Hadoop gets its fastest ordinary use: a warm JIT, a large buffer, no .crc file, and one key
  * and value object for all records. Text is not decoded, and the collector's threads are not timed.
  */
 public class HadoopReader {
   static final long WARM_UP_NANOS = 2_000_000_000L;
-  static final int PASSES = 5;
   static final Configuration CONF = new Configuration();
 
   public static class Words extends ArrayWritable {
@@ -43,19 +45,23 @@ public class HadoopReader {
     Path target = new Path(args[1]);
     copy(new Path(args[0]), target, args[2], args[3]);
 
+    String digest = scan(target) + " " + digest(target);
     long warm = System.nanoTime() + WARM_UP_NANOS;
     while (System.nanoTime() < warm) {
       scan(target);
     }
-    var clock = ManagementFactory.getThreadMXBean();
-    long least = Long.MAX_VALUE;
-    long records = 0;
-    for (int pass = 0; pass < PASSES; pass++) {
-      long start = clock.getCurrentThreadCpuTime();
-      records = scan(target);
-      least = Math.min(least, clock.getCurrentThreadCpuTime() - start);
+    System.out.println(digest);
+    var requests = new BufferedReader(new InputStreamReader(System.in));
+    while (requests.readLine() != null) {
+      System.out.println(timeScan(target) / 1e9);
     }
-    System.out.println(least / 1e9 + " " + records + " " + digest(target));
+  }
+
+  static long timeScan(Path file) throws Exception {
+    var clock = ManagementFactory.getThreadMXBean();
+    long start = clock.getCurrentThreadCpuTime();
+    scan(file);
+    return clock.getCurrentThreadCpuTime() - start;
   }
 
   static long scan(Path file) throws Exception {

@@ -69,8 +69,6 @@ def measure(case: Case, repeats: int = REPEATS) -> dict[str, float]:
         if repeat and time.monotonic() > deadline:
             break
         for name, side in sides.items():
-            if side.self_timed and repeat:
-                continue
             busy[name].append(side.run() if side.self_timed else cpu_seconds(side.run))
             idle[name].append(cpu_seconds(side.idle) if side.idle else 0.0)
     gc.unfreeze()

@@ -9,9 +9,11 @@ import subprocess
 import zlib
 from collections import deque
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 
 import numpy as np
 
@@ -101,6 +103,7 @@ MAIN = [
     for layout in [("none", "default"), ("block", "default"), ("block", "snappy")]
     for pairs in SIZES
 ]
+DEFAULT_BLOCKS = [(pairs, "block", "default") for pairs in SIZES]
 OTHER_CODECS = [(pairs, "block", codec) for codec in ["gzip", "lz4", "bzip2"] for pairs in SIZES]
 RECORD = [(pairs, "record", codec) for codec in ["default", "snappy", "lz4"] for pairs in SIZES]
 OTHER_CLASSES = [(pairs, "none", "default") for pairs in OTHER_WRITABLES]
@@ -124,35 +127,44 @@ def python_pairs(path):
 
 
 class HadoopRun:
-    """Has Hadoop write one file and time itself on it, when either is first asked for."""
+    """A JVM that writes one file when first asked for it, and then reads it on request."""
 
     def __init__(self, scratch, pairs, compression, codec):
         self.scratch, self.pairs, self.compression, self.codec = scratch, pairs, compression, codec
         self.path = scratch / "hadoop.seq"
-        self.output = None
+        self.java = None
 
-    def report(self):
-        if self.output is None:
-            jars = Path(importlib.util.find_spec("pyspark").origin).parent / "jars"
-            classes = f"{jars}/*:{self.scratch}"
-            if not (self.scratch / "HadoopReader.class").exists():
-                program = Path(__file__).with_name("HadoopReader.java")
-                build = ["javac", "-proc:none", "-cp", classes, "-d", self.scratch, program]
-                subprocess.run(build, check=True)
-            source = self.scratch / "source.seq"
-            self.pairs.write(source, self.pairs.count // (10 if self.codec == "bzip2" else 1))
-            layout = [self.compression.upper(), CODEC_CLASSES[self.codec]]
-            command = ["java", "-cp", classes, "HadoopReader", source, self.path, *layout]
-            done = subprocess.run(command, check=True, capture_output=True, text=True)
-            self.output = done.stdout.splitlines()[-1].split()
-        return self.output
+    @cached_property
+    def digest(self):
+        jars = Path(importlib.util.find_spec("pyspark").origin).parent / "jars"
+        classes = f"{jars}/*:{self.scratch}"
+        if not (self.scratch / "HadoopReader.class").exists():
+            program = Path(__file__).with_name("HadoopReader.java")
+            build = ["javac", "-proc:none", "-cp", classes, "-d", self.scratch, program]
+            subprocess.run(build, check=True)
+        source = self.scratch / "source.seq"
+        self.pairs.write(source, self.pairs.count // (10 if self.codec == "bzip2" else 1))
+        layout = [self.compression.upper(), CODEC_CLASSES[self.codec]]
+        command = ["java", "-cp", classes, "HadoopReader", source, self.path, *layout]
+        self.java = subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, text=True)
+        count, total, crc = map(int, self.java.stdout.readline().split())
+        return count, total, crc
 
     def file(self):
-        self.report()
+        assert self.digest
         return self.path
 
+    def seconds(self):
+        print(file=self.java.stdin, flush=True)
+        return float(self.java.stdout.readline())
 
-def make_case(hadoop, read, read_pairs):
+    def close(self):
+        if self.java:
+            self.java.communicate()
+            self.path.unlink()
+
+
+def make_case(read, read_pairs, hadoop):
     pairs = hadoop.pairs
     layout = "none" if hadoop.compression == "none" else f"{hadoop.compression} {hadoop.codec}"
     # Hadoop orders a map's entries in its own way, which leaves the byte sum to compare.
@@ -161,52 +173,52 @@ def make_case(hadoop, read, read_pairs):
         lambda: deque(read(hadoop.file()), maxlen=0),
         lambda: pairs.digest(read_pairs(hadoop.file()))[:compared],
     )
-    peer = Side(
-        lambda: float(hadoop.report()[0]),
-        lambda: tuple(map(int, hadoop.report()[1:]))[:compared],
-        self_timed=True,
-    )
+    peer = Side(hadoop.seconds, lambda: hadoop.digest[:compared], self_timed=True)
     return Case(f"{pairs.name}, {layout}", ours, {"Hadoop": peer})
 
 
-def cases(files, read, read_pairs, scratch):
-    return (make_case(HadoopRun(scratch, *file), read, read_pairs) for file in files)
+def cases(files, make, scratch):
+    for file in files:
+        with closing(HadoopRun(scratch, *file)) as hadoop:
+            yield make(hadoop)
 
 
-def pipeline_cases(scratch):
-    """Each file is read under many names, to outweigh the noise of a pipeline's start-up."""
+def pipeline_case(hadoop):
+    """The file is read under many names, to outweigh the noise of a pipeline's start-up."""
     from beam_tfrecord import ReadFromSequenceFileBatched
     from benchmarks import pipelines
 
-    idle = scratch / "idle.seq"
-    SIZES[0].write(idle, 1)
-    for pairs in SIZES:
-        hadoop = HadoopRun(scratch, pairs, "block", "default")
-        for copy in range(COPIES):
-            (scratch / f"{pairs.name}-{copy}").hardlink_to(hadoop.file())
-        pattern = scratch / f"{pairs.name}-*"
-        ours = pipelines.reading(ReadFromSequenceFileBatched, pattern, idle, pairs.table_sums)
-        seconds, count, total = float(hadoop.report()[0]), *map(int, hadoop.report()[1:3])
-        peer = Side(
-            lambda seconds=seconds: COPIES * seconds,
-            lambda sums=(COPIES * count, COPIES * total): sums,
-            self_timed=True,
-        )
-        yield Case(f"{pairs.name}, block default", ours, {"Hadoop": peer})
-        hadoop.path.unlink()
+    pairs, idle = hadoop.pairs, hadoop.scratch / "idle.seq"
+    pairs.write(idle, 1)
+    for copy in range(COPIES):
+        (hadoop.scratch / f"{pairs.name}-{copy}").hardlink_to(hadoop.file())
+    pattern = hadoop.scratch / f"{pairs.name}-*"
+    ours = pipelines.reading(ReadFromSequenceFileBatched, pattern, idle, pairs.table_sums)
+    peer = Side(
+        lambda: sum(hadoop.seconds() for _ in range(COPIES)),
+        lambda: tuple(COPIES * part for part in hadoop.digest[:2]),
+        self_timed=True,
+    )
+    return Case(f"{pairs.name}, block default", ours, {"Hadoop": peer})
 
 
 JOBS = [
-    Job(f"read a SequenceFile to {result}{group}", target, partial(cases, files, read, read_pairs))
+    Job(f"read a SequenceFile to {result}{group}", target, partial(cases, files, make))
     for group, files in [
         (", main layouts", MAIN),
         (", other codecs", OTHER_CODECS),
         (", record compression", RECORD),
         (", other Writables", OTHER_CLASSES),
     ]
-    for result, target, read, read_pairs in [
-        ("Arrow", 2, tables, pairs_in_tables),
-        ("Python pairs", 1, python_pairs, python_pairs),
+    for result, target, make in [
+        ("Arrow", 2, partial(make_case, tables, pairs_in_tables)),
+        ("Python pairs", 1, partial(make_case, python_pairs, python_pairs)),
     ]
 ]
-JOBS.append(Job("read a SequenceFile to Arrow in a pipeline", 2, pipeline_cases))
+JOBS.append(
+    Job(
+        "read a SequenceFile to Arrow in a pipeline",
+        2,
+        partial(cases, DEFAULT_BLOCKS, pipeline_case),
+    )
+)

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 import cython
-from cython.cimports.beam_tfrecord.core._buffer import Buffer
+from cython.cimports.beam_tfrecord.core._buffer import Buffer, claim, reserve
+from cython.cimports.beam_tfrecord.core._spans import Span, Spans, span_at
 from cython.cimports.beam_tfrecord.sequencefile._wire import (
     DataInput,
     put_bytes,
@@ -70,6 +71,25 @@ class Bytes(Writable):  # type: ignore[misc]
         put_bytes(column.values, take(source, size), size)
         end_item(column, size)
         return 0
+
+    def append_all(self, records: Spans, source: DataInput, column: Column) -> None:
+        """Each string fills the rest of its record, so the room for all is known beforehand."""
+        reserve(column.values, records.nbytes)
+        values: cython.p_uchar = column.values.data
+        ends = cython.cast(cython.p_longlong, claim(column.offsets, 8 * records.count))
+        end: int64_t = column.values.size
+        prefix: cython.int = self.prefix
+        index: cython.Py_ssize_t
+        for index in range(records.count):
+            record: Span = span_at(records, index)
+            source.data, source.left = record.data, record.size
+            size: int64_t = _read_length(prefix, source)
+            if size != source.left:
+                raise ValueError(f"a length of {size} bytes, where {source.left} remain")
+            memcpy(cython.address(values[end]), source.data, size)
+            end += size
+            ends[index] = end
+        column.values.size = end
 
     def to_arrow(self, column: Column) -> Any:
         return column.strings()

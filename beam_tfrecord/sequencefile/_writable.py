@@ -79,6 +79,15 @@ class Writable:
         column.objects.append(self.read(source))
         return 0
 
+    def append_all(self, records: Spans, source: DataInput, column: Column) -> None:
+        """Appends the value that each record holds, reading through `source`."""
+        index: cython.Py_ssize_t
+        for index in range(records.count):
+            _enter(source, span_at(records, index))
+            self.append(source, column)
+            if source.left:
+                _check_rest(source, self)
+
     def new_column(self, capacity: int) -> Column:
         return Column(capacity)
 
@@ -138,12 +147,7 @@ def decode_column(writable: Writable, records: Spans, resolve: object) -> Any:
     source: DataInput = DataInput(b"", resolve)
     source.owner = records
     column: Column = writable.new_column(records.nbytes)
-    index: cython.Py_ssize_t
-    for index in range(records.count):
-        _enter(source, span_at(records, index))
-        writable.append(source, column)
-        if source.left:
-            _check_rest(source, writable)
+    writable.append_all(records, source, column)
     return writable.to_arrow(column)
 
 
