@@ -207,6 +207,56 @@ class RecordScanner:
         return 0
 
 
+def locate_streams(
+    finder: SyncFinder, data: Any, remaining: int64_t, max_count: int64_t, max_size: int64_t
+) -> tuple[int, int, list[Any] | None]:
+    """The size, record count and four streams of the compressed block that `data` starts with.
+
+    With too little `data`, there are no streams, and the size is how much it takes to go on.
+    """
+    source: DataInput = DataInput(data)
+    base: cython.p_const_uchar = source.data
+    size: int64_t = source.left
+    sure: int64_t = size if size >= remaining else size - 19
+    sync: int64_t = finder.search(base, 1, size)
+    at: int64_t = _SYNC
+    count: int64_t = 0
+    streams = []
+    field: cython.int
+    for field in range(5):
+        if sync == size and sure < min(at + 9, remaining):
+            return at + 9, 0, None
+        if sync < size and at > sync:
+            break
+        source.data, source.left = cython.address(base[at]), size - at
+        try:
+            number: int64_t = take_vlong(source)
+        except ValueError:
+            raise ValueError("the file is truncated: it ends inside a block") from None
+        at = size - source.left
+        if field == 0:
+            count = number
+            if not 0 <= count <= max_count:
+                raise ValueError(f"expected 0 to {max_count} records in a block, found {count}")
+            continue
+        if number < 0:
+            raise ValueError(f"a length in the block is negative ({number})")
+        if number > remaining - at:
+            raise ValueError(
+                f"the file is truncated, or a length is wrong: part of a block needs {number} "
+                f"bytes, only {remaining - at} remain"
+            )
+        if number > max_size:
+            raise ValueError(
+                f"part of a block has {number} stored bytes, more than the limit of {max_size}"
+            )
+        streams.append(data[at : at + number])
+        at += number
+    if sync < size and at > sync:
+        raise ValueError("the block runs over the next sync marker")
+    return at, count, streams if at <= sure else None
+
+
 def sum_lengths(key_lengths: object, value_lengths: object, count: int64_t) -> tuple[int, int, int]:
     """The bytes of a block's keys, of its values and of its largest record."""
     keys: DataInput = DataInput(key_lengths)

@@ -50,20 +50,6 @@ class Cursor:
         """
         return self.window.view(count + _OVERHANG, self._holds_sync)
 
-    def take(self, count: int, start: int = 0) -> memoryview:
-        """Consumes bytes of a compressed block, in which no sync may begin from `start` on."""
-        window = self.window
-        if count > window.remaining:
-            raise ValueError(
-                f"the file is truncated, or a length is wrong: part of a block needs {count} "
-                f"bytes, only {window.remaining} remain"
-            )
-        data = self.view(count)[: count + _OVERHANG]
-        if self.finder.find(data, start) < min(count, len(data)):
-            raise ValueError("the block runs over the next sync marker")
-        window.move_to(window.position + count)
-        return data[:count]
-
     def error(self, offset: int, cause: object) -> CorruptFileError:
         return CorruptFileError(self.window.source.path, offset, str(cause))
 

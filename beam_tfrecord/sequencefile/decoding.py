@@ -42,6 +42,7 @@ class PairDecoder:
         if raw and writables:
             raise ValueError("raw=True decodes nothing, so it cannot be combined with writables")
         self.raw, self.text, self.writables = raw, text, dict(writables or {})
+        self._latest: tuple[Any, Any] = (None, None)  # A header, and its classes.
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(PairDecoder, raw=self.raw, text=self.text, writables=self.writables), ()
@@ -115,13 +116,16 @@ class PairDecoder:
         return pairs, damaged
 
     def _classes(self, block: SequenceBlock) -> tuple[Writable, Writable]:
-        if self.raw:
-            return Serialized(), Serialized()
-        resolve = self._registry.resolve
-        try:
-            return resolve(block.header.key_class), resolve(block.header.value_class)
-        except UnknownClassError as error:
-            raise UnknownClassError(f"{block.path}: {error}") from None
+        header, classes = self._latest
+        if header is not block.header:
+            header, resolve = block.header, self._registry.resolve
+            try:
+                names = header.key_class, header.value_class
+                classes = tuple(Serialized() if self.raw else resolve(name) for name in names)
+            except UnknownClassError as error:
+                raise UnknownClassError(f"{block.path}: {error}") from None
+            self._latest = header, classes
+        return classes[0], classes[1]
 
 
 def _explain(error: Exception) -> str:

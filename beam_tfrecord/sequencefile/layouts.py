@@ -5,8 +5,13 @@ from collections.abc import Iterator
 
 from beam_tfrecord.core._buffer import Buffer
 from beam_tfrecord.core.blocks import BLOCK_BYTES
-from beam_tfrecord.sequencefile._framing import RecordScanner, cut_records, sum_lengths
-from beam_tfrecord.sequencefile._wire import DataInput, peek_vlong
+from beam_tfrecord.sequencefile._framing import (
+    RecordScanner,
+    cut_records,
+    locate_streams,
+    sum_lengths,
+)
+from beam_tfrecord.sequencefile._wire import DataInput
 from beam_tfrecord.sequencefile.blocks import SequenceBlock
 from beam_tfrecord.sequencefile.codecs import Codec
 from beam_tfrecord.sequencefile.cursor import Cursor
@@ -81,13 +86,15 @@ def read_compressed_blocks(
 
 
 def _read_block(cursor: Cursor, codec: Codec, max_record_bytes: int) -> tuple[int, list[DataInput]]:
-    cursor.take(SYNC_BYTES, start=1)
-    count, prefix_size = peek_vlong(cursor.window.view(9))
-    cursor.take(prefix_size)
-    if not 0 <= count <= MAX_BLOCK_RECORDS:
-        raise ValueError(f"expected 0 to {MAX_BLOCK_RECORDS} records in a block, found {count}")
-    # No codec doubles what it is given.
-    stored = [_read_stream(cursor, 2 * (MAX_BLOCK_BYTES + max_record_bytes)) for _ in range(4)]
+    window, size, stored = cursor.window, SYNC_BYTES, None
+    max_stored = min(
+        2 * (MAX_BLOCK_BYTES + max_record_bytes), 1 << 40
+    )  # No codec doubles its input.
+    while stored is None:
+        size, count, stored = locate_streams(
+            cursor.finder, cursor.view(size), window.remaining, MAX_BLOCK_RECORDS, max_stored
+        )
+    window.move_to(window.position + size)
 
     # The lengths say how far the keys and values may inflate.
     key_lengths = _inflate(codec, stored[0], count * _VINT_BYTES, "key lengths")
@@ -103,15 +110,6 @@ def _read_block(cursor: Cursor, codec: Codec, max_record_bytes: int) -> tuple[in
     keys = _inflate(codec, stored[1], key_bytes, "keys", exact=True)
     values = _inflate(codec, stored[3], value_bytes, "values", exact=True)
     return count, [DataInput(stream) for stream in (key_lengths, keys, value_lengths, values)]
-
-
-def _read_stream(cursor: Cursor, limit: int) -> memoryview:
-    size, prefix_size = peek_vlong(cursor.window.view(9))
-    if size < 0 and prefix_size <= cursor.window.remaining:
-        raise ValueError(f"a length in the block is negative ({size})")
-    if limit < size <= cursor.window.remaining:
-        raise ValueError(f"part of a block has {size} stored bytes, more than the limit of {limit}")
-    return cursor.take(prefix_size + max(size, 0))[prefix_size:]
 
 
 def _inflate(codec: Codec, stored: memoryview, size: int, what: str, exact: bool = False) -> Buffer:

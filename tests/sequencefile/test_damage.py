@@ -103,7 +103,7 @@ def test_a_bad_header_fails_every_range_and_is_one_dead_letter(data, offset, cau
         (BLOCKS, changed_block(values=bytes(9)), "values inflate past the 8 bytes"),
         (BLOCKS, changed_block(value_lengths=vint(2**30) * 2), "more than the limit"),
         (BLOCKS, SYNC + b"\2" + vint(-9), "negative"),
-        (BLOCKS, SYNC + b"\2" + vint(1 << 50), "needs 1125899906842632 bytes"),
+        (BLOCKS, SYNC + b"\2" + vint(1 << 50), "needs 1125899906842624 bytes"),
         (BLOCKS, block(PAIRS)[:-3], "runs over the next sync"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
