@@ -19,7 +19,7 @@ class Window:
         self.source = source
         self.position = 0
         self.stop = 0
-        self.piece_bytes = BLOCK_BYTES
+        self.piece_bytes = 3 * BLOCK_BYTES // 2  # Much more falls out of the processor's cache.
         self._ahead = memoryview(b"")
 
     @property
