@@ -6,7 +6,7 @@ import cython
 from cython.cimports.beam_tfrecord.core._buffer import Buffer, claim
 from cython.cimports.beam_tfrecord.core._spans import Spans, add_span
 from cython.cimports.beam_tfrecord.sequencefile._codecs import Codec
-from cython.cimports.beam_tfrecord.sequencefile._wire import DataInput, load_int, take, take_vlong
+from cython.cimports.beam_tfrecord.sequencefile._wire import load_int
 from cython.cimports.libc.stdint import int64_t, uint16_t
 from cython.cimports.libc.string import memcmp, memcpy
 
@@ -205,102 +205,6 @@ class RecordScanner:
         _add(self.inflated_ends, self.inflated.size)
         self.weight += max(0, self.inflated.size - before - size)
         return 0
-
-
-def locate_streams(
-    finder: SyncFinder, data: Any, remaining: int64_t, max_count: int64_t, max_size: int64_t
-) -> tuple[int, int, list[Any] | None]:
-    """The size, record count and four streams of the compressed block that `data` starts with.
-
-    With too little `data`, there are no streams, and the size is how much it takes to go on.
-    """
-    source: DataInput = DataInput(data)
-    base: cython.p_const_uchar = source.data
-    size: int64_t = source.left
-    sure: int64_t = size if size >= remaining else size - 19
-    sync: int64_t = finder.search(base, 1, size)
-    at: int64_t = _SYNC
-    count: int64_t = 0
-    streams = []
-    field: cython.int
-    for field in range(5):
-        if sync == size and sure < min(at + 9, remaining):
-            return at + 9, 0, None
-        if sync < size and at > sync:
-            break
-        source.data, source.left = cython.address(base[at]), size - at
-        try:
-            number: int64_t = take_vlong(source)
-        except ValueError:
-            raise ValueError("the file is truncated: it ends inside a block") from None
-        at = size - source.left
-        if field == 0:
-            count = number
-            if not 0 <= count <= max_count:
-                raise ValueError(f"expected 0 to {max_count} records in a block, found {count}")
-            continue
-        if number < 0:
-            raise ValueError(f"a length in the block is negative ({number})")
-        if number > remaining - at:
-            raise ValueError(
-                f"the file is truncated, or a length is wrong: part of a block needs {number} "
-                f"bytes, only {remaining - at} remain"
-            )
-        if number > max_size:
-            raise ValueError(
-                f"part of a block has {number} stored bytes, more than the limit of {max_size}"
-            )
-        streams.append(data[at : at + number])
-        at += number
-    if sync < size and at > sync:
-        raise ValueError("the block runs over the next sync marker")
-    return at, count, streams if at <= sure else None
-
-
-def sum_lengths(key_lengths: object, value_lengths: object, count: int64_t) -> tuple[int, int, int]:
-    """The bytes of a block's keys, of its values and of its largest record."""
-    keys: DataInput = DataInput(key_lengths)
-    values: DataInput = DataInput(value_lengths)
-    key_total: int64_t = 0
-    value_total: int64_t = 0
-    largest: int64_t = 0
-    index: int64_t
-    for index in range(count):
-        if not keys.left or not values.left:
-            side = "value" if keys.left else "key"
-            raise ValueError(f"the block counts {count} records but has {index} {side} lengths")
-        key_size: int64_t = take_vlong(keys)
-        value_size: int64_t = take_vlong(values)
-        if not 0 <= key_size | value_size <= 0x7FFFFFFF:
-            raise ValueError(f"a key and its value have the lengths {key_size} and {value_size}")
-        key_total += key_size
-        value_total += value_size
-        largest = max(largest, key_size + value_size)
-    if keys.left or values.left:
-        side = "key" if keys.left else "value"
-        raise ValueError(f"the block counts {count} records but has more {side} lengths")
-    return key_total, value_total, largest
-
-
-def cut_records(
-    key_lengths: DataInput,
-    keys: DataInput,
-    value_lengths: DataInput,
-    values: DataInput,
-    max_weight: int64_t,
-) -> tuple[Any, Any]:
-    """The next keys and values of an inflated block."""
-    key_spans: Spans = Spans()
-    value_spans: Spans = Spans()
-    key_spans.owner, value_spans.owner = keys.owner, values.owner
-    weight: int64_t = 0
-    while key_lengths.left and weight < max_weight:
-        key_size: int64_t = take_vlong(key_lengths)
-        value_size: int64_t = take_vlong(value_lengths)
-        add_span(key_spans, take(keys, key_size), key_size)
-        add_span(value_spans, take(values, value_size), value_size)
-        weight += 8 + key_size + value_size
-    return key_spans, value_spans
 
 
 @cython.cfunc

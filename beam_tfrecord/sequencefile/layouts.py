@@ -3,15 +3,9 @@
 import struct
 from collections.abc import Iterator
 
-from beam_tfrecord.core._buffer import Buffer
 from beam_tfrecord.core.blocks import BLOCK_BYTES
-from beam_tfrecord.sequencefile._framing import (
-    RecordScanner,
-    cut_records,
-    locate_streams,
-    sum_lengths,
-)
-from beam_tfrecord.sequencefile._wire import DataInput
+from beam_tfrecord.sequencefile._compressed_block import CompressedBlock
+from beam_tfrecord.sequencefile._framing import RecordScanner
 from beam_tfrecord.sequencefile.blocks import SequenceBlock
 from beam_tfrecord.sequencefile.codecs import Codec
 from beam_tfrecord.sequencefile.cursor import Cursor
@@ -20,7 +14,6 @@ from beam_tfrecord.sequencefile.header import SYNC_BYTES
 MAX_BLOCK_RECORDS = 1 << 26
 MAX_BLOCK_BYTES = 512 << 20  # Inflated, apart from the block's largest record.
 
-_VINT_BYTES = 5
 _MAX_WEIGHT = 2 * BLOCK_BYTES  # Leaves a block of Hadoop's usual size in one part.
 
 
@@ -60,7 +53,7 @@ def read_compressed_blocks(
     cursor: Cursor, codec: Codec, max_record_bytes: int
 ) -> Iterator[SequenceBlock]:
     """The block-compressed layout. A block is checked whole before any of it is yielded."""
-    window, header = cursor.window, cursor.header
+    window, header, path = cursor.window, cursor.header, cursor.window.source.path
     window.piece_bytes = 0  # Each stream is read by its stated size.
     while window.remaining:
         start = window.position
@@ -71,51 +64,22 @@ def read_compressed_blocks(
             raise cursor.error(start, "the sync marker differs from the header's")
         if not cursor.claim():
             return
+        block = CompressedBlock(MAX_BLOCK_RECORDS, MAX_BLOCK_BYTES, max_record_bytes)
         try:
-            count, streams = _read_block(cursor, codec, max_record_bytes)
+            _locate(block, cursor)
+            block.inflate(codec)
         except ValueError as error:
             raise cursor.error(start, error) from None
-        done, length = 0, window.position - start
-        while done < count:
-            keys, values = cut_records(streams[0], streams[1], streams[2], streams[3], _MAX_WEIGHT)
-            yield SequenceBlock(
-                window.source.path, start, length, values, header, keys, start, done
-            )
+        done = 0
+        while done < block.count:
+            keys, values = block.cut(_MAX_WEIGHT)
+            yield SequenceBlock(path, start, block.size, values, header, keys, start, done)
             done += len(keys)
-        del streams
 
 
-def _read_block(cursor: Cursor, codec: Codec, max_record_bytes: int) -> tuple[int, list[DataInput]]:
-    window, size, stored = cursor.window, SYNC_BYTES, None
-    max_stored = min(
-        2 * (MAX_BLOCK_BYTES + max_record_bytes), 1 << 40
-    )  # No codec doubles its input.
-    while stored is None:
-        size, count, stored = locate_streams(
-            cursor.finder, cursor.view(size), window.remaining, MAX_BLOCK_RECORDS, max_stored
-        )
-    window.move_to(window.position + size)
-
-    # The lengths say how far the keys and values may inflate.
-    key_lengths = _inflate(codec, stored[0], count * _VINT_BYTES, "key lengths")
-    value_lengths = _inflate(codec, stored[2], count * _VINT_BYTES, "value lengths")
-    key_bytes, value_bytes, largest = sum_lengths(key_lengths, value_lengths, count)
-    if largest > max_record_bytes:
-        raise ValueError(f"a record of {largest} bytes exceeds max_record_bytes={max_record_bytes}")
-    if key_bytes + value_bytes - largest > MAX_BLOCK_BYTES:
-        raise ValueError(
-            f"the block inflates to {key_bytes + value_bytes} bytes, more than the limit of "
-            f"{MAX_BLOCK_BYTES} beside its largest record"
-        )
-    keys = _inflate(codec, stored[1], key_bytes, "keys", exact=True)
-    values = _inflate(codec, stored[3], value_bytes, "values", exact=True)
-    return count, [DataInput(stream) for stream in (key_lengths, keys, value_lengths, values)]
-
-
-def _inflate(codec: Codec, stored: memoryview, size: int, what: str, exact: bool = False) -> Buffer:
-    out = Buffer(min(size, 32 * len(stored)))
-    if not codec.inflate(stored, out, size):
-        raise ValueError(f"the block's {what} inflate past the {size} bytes that its counts allow")
-    if exact and len(out) != size:
-        raise ValueError(f"the block's {what} have {len(out)} bytes, but their lengths say {size}")
-    return out
+def _locate(block: CompressedBlock, cursor: Cursor) -> None:
+    window, whole = cursor.window, False
+    while not whole:
+        data = cursor.view(block.size)
+        whole = block.locate(data, cursor.finder.find(data, 1), window.remaining)
+    window.move_to(window.position + block.size)
