@@ -12,6 +12,7 @@ from cython.cimports.cpython.buffer import PyBUF_READ, PyBUF_WRITE
 from cython.cimports.cpython.bytes import PyBytes_AS_STRING
 from cython.cimports.cpython.memoryview import PyMemoryView_FromMemory
 from cython.cimports.libc.stdint import int64_t
+from cython.cimports.libc.string import memchr, memcmp
 
 # Hadoop fails on a chunk above 256 KiB, whether stored or inflated.
 _CHUNK_BYTES = 192 << 10
@@ -89,32 +90,64 @@ class Streamed(Codec):
 
 
 @cython.cclass
-class Deflated(Codec):
-    """Picks a library by the stream's length: `tiny` sets up fastest, and `at_once` runs fastest.
+class Deflated(Streamed):
+    """Inflates zlib or gzip in one call. Streaming is left to find more room, or a fault's cause.
 
-    `at_once(stream, room)` returns None for any trouble. `usual` then finds the room or the cause.
+    The `tiny` and `short` libraries, which set up fastest, take what zlib's `decompress` takes.
+    `long`, which runs fastest, takes the stream and the most that it may hold.
     """
 
-    tiny: Codec
-    usual: Codec
-    at_once: Any
+    gzip: cython.bint
+    tiny: Any
+    short: Any
+    long: Any
+    checksum: Any
 
-    def __init__(self, tiny: Codec, usual: Codec, at_once: Any) -> None:
-        super().__init__(usual.name, usual.pack, (*tiny.errors, *usual.errors))
-        self.tiny, self.usual, self.at_once = tiny, usual, at_once
+    def __init__(self, *streamed: Any, tiny: Any, short: Any, long: Any, checksum: Any) -> None:
+        super().__init__(*streamed)
+        self.gzip = self.name == "gzip"
+        self.tiny, self.short, self.long, self.checksum = tiny, short, long, checksum
 
     @cython.cfunc
     @cython.exceptval(-1, check=False)
     def expand_unchecked(
         self, data: cython.p_const_uchar, size: int64_t, out: Buffer, limit: int64_t
     ) -> cython.int:
-        if size >= _LONG_STREAM:
-            room: int64_t = min(limit, 8 * size + (2 << 20), 16 << 20)
-            if size <= 2 * room and (plain := self.at_once(_view(data, size, PyBUF_READ), room)):
+        room: int64_t = min(limit, 8 * size + (2 << 20), 16 << 20)
+        plain = self.at_once(_view(data, size, PyBUF_READ), size, room)
+        if plain is not None and len(plain) <= room:
+            # The libraries ignore bytes behind the stream, which could be data if room is left.
+            first: int64_t = 0 if len(plain) < room else max(size - 8, 0)
+            if self.ends_at_trailer(cython.address(data[first]), size - first, plain):
                 out.extend(plain)
                 return 1
-        streamed: Codec = self.tiny if size < _TINY_STREAM else self.usual
-        return streamed.expand_unchecked(data, size, out, limit)
+        return Streamed.expand_unchecked(self, data, size, out, limit)
+
+    @cython.cfunc
+    def at_once(self, stream: object, size: int64_t, room: int64_t) -> object:
+        try:
+            if size < _LONG_STREAM:  # It cannot hold more than 2 MiB, so it needs no limit.
+                inflate = self.tiny if size < _TINY_STREAM else self.short
+                return inflate(stream, 31 if self.gzip else 15, 3 * size)
+            return self.long(stream, room) if size <= 2 * room else None
+        except self.errors:
+            return None
+
+    @cython.cfunc
+    @cython.exceptval(-1, check=False)
+    def ends_at_trailer(
+        self, data: cython.p_const_uchar, size: int64_t, plain: object
+    ) -> cython.int:
+        """Whether the first place in `data` that holds the trailer for `plain` is its end."""
+        trailer = cython.declare(cython.uchar[8])  # type: ignore[misc, valid-type]
+        checksum: int64_t = self.checksum(plain)
+        length: int64_t = len(plain)
+        index: cython.int
+        for index in range(4):
+            trailer[index] = checksum >> 8 * (index if self.gzip else 3 - index) & 0xFF
+            trailer[4 + index] = length >> 8 * index & 0xFF
+        width: int64_t = 8 if self.gzip else 4
+        return size >= width and _find(data, size, trailer, width) == size - width
 
 
 @cython.cclass
@@ -173,6 +206,24 @@ class Chunked(Codec):
             missing -= made
             at += length
         return 1
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _find(
+    data: cython.p_const_uchar, size: int64_t, sought: cython.p_const_uchar, width: int64_t
+) -> int64_t:
+    """Like `bytes.find`, without the copy."""
+    at: int64_t = 0
+    while at + width <= size:
+        found = memchr(cython.address(data[at]), sought[0], size - width + 1 - at)
+        if found == cython.NULL:
+            break
+        at = cython.cast(cython.size_t, found) - cython.cast(cython.size_t, data)
+        if not memcmp(found, sought, width):
+            return at
+        at += 1
+    return -1
 
 
 @cython.cfunc

@@ -1,7 +1,6 @@
 """Hadoop's compression codecs, in one table."""
 
 import bz2
-import struct
 import zlib
 from functools import cache, partial
 from importlib import import_module
@@ -39,7 +38,6 @@ def _deflate(gzip: bool) -> Codec:
     import deflate
     from zlib_ng import zlib_ng
 
-    inflate = deflate.gzip_decompress if gzip else deflate.zlib_decompress
     compress = deflate.gzip_compress if gzip else deflate.zlib_compress
     window_bits = 31 if gzip else 15
 
@@ -48,24 +46,16 @@ def _deflate(gzip: bool) -> Codec:
             return zlib_ng.compress(data, 5, window_bits)
         return compress(data, 6)
 
-    def at_once(stream: memoryview, room: int) -> bytearray | None:
-        try:
-            plain: bytearray = inflate(stream, room)
-        except deflate.DeflateError:
-            return None
-        if gzip:
-            trailer = struct.pack("<II", deflate.crc32(plain), len(plain))
-        else:
-            trailer = struct.pack(">I", deflate.adler32(plain))
-        # libdeflate ignores bytes behind the stream. If there is room left, they could be data.
-        searched = bytes(stream if len(plain) < room else stream[-len(trailer) :])
-        return plain if searched.find(trailer) == len(searched) - len(trailer) else None
-
-    def streamed(library: Any) -> Codec:
-        start = partial(library.decompressobj, window_bits) if gzip else library.decompressobj
-        return Streamed("gzip" if gzip else "zlib", pack, [library.error], start)
-
-    return Deflated(streamed(zlib), streamed(zlib_ng), at_once)
+    return Deflated(
+        "gzip" if gzip else "zlib",
+        pack,
+        [zlib.error, zlib_ng.error, deflate.DeflateError],
+        partial(zlib_ng.decompressobj, window_bits),
+        tiny=zlib.decompress,
+        short=zlib_ng.decompress,
+        long=deflate.gzip_decompress if gzip else deflate.zlib_decompress,
+        checksum=zlib_ng.crc32 if gzip else zlib_ng.adler32,
+    )
 
 
 def _chunked(name: str) -> Codec:

@@ -229,6 +229,7 @@ def test_a_cut_or_lengthened_stream_is_an_error(name, noise):
     for bad in [
         stream + b"x",
         stream + stream[-8:],
+        stream + stream[-4:],
         *(stream[:size] for size in range(1, len(stream))),
     ]:
         with pytest.raises(ValueError, match="stream is damaged"):
