@@ -173,7 +173,7 @@ def files_cases(scratch):
         yield files_case(shape, str(scratch / f"{shape.name}.tfrecord"))
 
 
-def pipeline_cases(_):
+def pipeline_cases(merge, _):
     import apache_beam as beam
 
     from beam_tfrecord import Batch, PaddedBatch
@@ -186,11 +186,16 @@ def pipeline_cases(_):
         if not is_dense(shape):
             ours, stack = PaddedBatch, numpy_padded
 
-        def theirs(stack=stack):
+        def by_bundle(stack=stack):
             return beam.BatchElements(BATCH_SIZE, BATCH_SIZE) | beam.FlatMap(stack)
 
-        peers = {"BatchElements and NumPy": transforming(theirs, rows)}
-        yield Case(shape.name, transforming(partial(ours, BATCH_SIZE), rows), peers, same)
+        def all_full(stack=stack):
+            groups = beam.WithKeys(0) | beam.GroupIntoBatches(BATCH_SIZE)
+            return groups | beam.FlatMapTuple(lambda _, group: stack(list(group)))
+
+        name, theirs = ("GroupIntoBatches", all_full) if merge else ("BatchElements", by_bundle)
+        mine = transforming(partial(ours, BATCH_SIZE, merge_leftovers=merge), rows)
+        yield Case(shape.name, mine, {name: transforming(theirs, rows)}, same)
 
 
 JOBS = [
@@ -198,5 +203,6 @@ JOBS = [
     Job("padded batch", 2, padded_cases),
     Job("sparse batch", 2, sparse_cases),
     Job("files to padded batches", 2, files_cases),
-    Job("batch in a pipeline", 2, pipeline_cases),
+    Job("batch in a pipeline, all batches full", 2, partial(pipeline_cases, True)),
+    Job("batch in a pipeline, leftovers unmerged", 2, partial(pipeline_cases, False)),
 ]

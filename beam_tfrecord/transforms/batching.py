@@ -14,17 +14,22 @@ __all__ = ["Batch", "BucketByLength", "PaddedBatch", "Unbatch"]
 
 
 class _Batching(beam.PTransform):
-    def __init__(self, options: list[Options], buckets: Buckets | None = None) -> None:
+    def __init__(self, options: list[Options], merge: bool, buckets: Buckets | None = None) -> None:
         super().__init__()
-        self._options, self._buckets = options, buckets
+        if options[0].drop_remainder and not merge:
+            raise ValueError(
+                "drop_remainder needs merge_leftovers=True, or it would drop the end of every bundle"
+            )
+        self._options, self._merge, self._buckets = options, merge, buckets
 
     def expand(self, elements: beam.PCollection) -> beam.PCollection:
-        return full_batches(elements, self._options, self._buckets)
+        return full_batches(elements, self._options, self._buckets, self._merge)
 
     def display_data(self) -> dict[str, Any]:
         return {
             "batch_size": ", ".join(str(options.batch_size) for options in self._options),
             "drop_remainder": bool(self._options[0].drop_remainder),
+            "merge_leftovers": bool(self._merge),
         }
 
 
@@ -32,6 +37,7 @@ class Batch(_Batching):
     """Stacks each leaf of `batch_size` elements along a new first axis, in no set order.
 
     Every batch is full, except at most one in each window, which `drop_remainder` drops.
+    With `merge_leftovers=False` each bundle may end in a short batch, and nothing is shuffled.
     `defaults` is a dict of the values that stand in for None. With the `schema` of the tables'
     Examples, sparse and ragged features arrive assembled.
     """
@@ -43,8 +49,10 @@ class Batch(_Batching):
         *,
         defaults: Any = None,
         schema: Any = None,
+        merge_leftovers: bool = True,
     ) -> None:
-        super().__init__([Options(batch_size, drop_remainder, None, defaults, schema)])
+        options = Options(batch_size, drop_remainder, None, defaults, schema)
+        super().__init__([options], merge_leftovers)
 
 
 class PaddedBatch(_Batching):
@@ -63,9 +71,11 @@ class PaddedBatch(_Batching):
         with_lengths: bool = False,
         defaults: Any = None,
         schema: Any = None,
+        merge_leftovers: bool = True,
     ) -> None:
         padding = Padding(padded_shapes, padding_values, with_lengths)
-        super().__init__([Options(batch_size, drop_remainder, padding, defaults, schema)])
+        options = Options(batch_size, drop_remainder, padding, defaults, schema)
+        super().__init__([options], merge_leftovers)
 
 
 class BucketByLength(_Batching):
@@ -90,6 +100,7 @@ class BucketByLength(_Batching):
         with_lengths: bool = False,
         defaults: Any = None,
         schema: Any = None,
+        merge_leftovers: bool = True,
     ) -> None:
         buckets = Buckets(
             length_fn,
@@ -104,7 +115,7 @@ class BucketByLength(_Batching):
             defaults=defaults,
             schema=schema,
         )
-        super().__init__(buckets.options, buckets)
+        super().__init__(buckets.options, merge_leftovers, buckets)
 
 
 class Unbatch(beam.PTransform):

@@ -1,7 +1,7 @@
 """Makes full batches however the runner cuts bundles.
 
 Each bundle batches what it can. Only its leftovers are shuffled, to one place for each window
-and bucket, where they are batched in turn.
+and bucket, where they are batched in turn. Unless they are merged, they end the bundle as they are.
 """
 
 from collections.abc import Iterable, Iterator
@@ -28,7 +28,7 @@ _Leftovers = tuple[int, Any]
 
 
 def full_batches(
-    elements: beam.PCollection, options: list[Options], buckets: Buckets | None
+    elements: beam.PCollection, options: list[Options], buckets: Buckets | None, merge: bool
 ) -> beam.PCollection:
     windowing = elements.windowing
     fires_once = isinstance(windowing.triggerfn, DefaultTrigger)
@@ -40,7 +40,9 @@ def full_batches(
         route = beam.FlatMap(_as_leftovers, buckets).with_output_types(_Leftovers)
         return _batch_groups(elements | "Route" >> route, options)
     timeless = elements.is_bounded and windowing.is_default()
-    stage = (_BatchBundle if timeless else _BatchBundleByWindow)(options, buckets)
+    stage = (_BatchBundle if timeless else _BatchBundleByWindow)(options, buckets, merge)
+    if not merge:
+        return elements | "BatchBundles" >> beam.ParDo(stage)
     outputs = elements | "BatchBundles" >> beam.ParDo(stage).with_outputs(
         _LEFTOVERS, main="batches"
     )
@@ -84,8 +86,8 @@ def _batch_group(group: tuple[int, Iterable[Any]], options: list[Options]) -> It
 class _BatchBundle(beam.DoFn):
     """For the global window. Asking Beam for an element's window would take most of the time."""
 
-    def __init__(self, options: list[Options], buckets: Buckets | None) -> None:
-        self._options, self._buckets = options, buckets
+    def __init__(self, options: list[Options], buckets: Buckets | None, merge: bool) -> None:
+        self._options, self._buckets, self._merge = options, buckets, merge
 
     def start_bundle(self) -> None:
         self._batchers = [Batcher(options) for options in self._options]
@@ -98,15 +100,16 @@ class _BatchBundle(beam.DoFn):
 
     def finish_bundle(self) -> Iterator[Any]:
         for bucket, batcher in enumerate(self._batchers):
-            if leftovers := batcher.leftovers():
-                value = GlobalWindows.windowed_value((bucket, leftovers))
-                yield beam.pvalue.TaggedOutput(_LEFTOVERS, value)
+            yield from self._close(bucket, batcher, GlobalWindows.windowed_value(None))
+
+    def _close(self, bucket: int, batcher: Batcher, place: WindowedValue) -> Iterator[Any]:
+        if not self._merge:
+            yield from map(place.with_value, batcher.finish())
+        elif leftovers := batcher.leftovers():
+            yield beam.pvalue.TaggedOutput(_LEFTOVERS, place.with_value((bucket, leftovers)))
 
 
-class _BatchBundleByWindow(beam.DoFn):
-    def __init__(self, options: list[Options], buckets: Buckets | None) -> None:
-        self._options, self._buckets = options, buckets
-
+class _BatchBundleByWindow(_BatchBundle):
     def start_bundle(self) -> None:
         # By window and bucket: the batcher, and the timestamp of its latest element.
         self._open: dict[tuple[Any, int], list[Any]] = {}
@@ -129,9 +132,7 @@ class _BatchBundleByWindow(beam.DoFn):
     def finish_bundle(self) -> Iterator[Any]:
         entries, self._open = self._open, {}
         for (window, bucket), (batcher, timestamp) in entries.items():
-            if leftovers := batcher.leftovers():
-                value = WindowedValue((bucket, leftovers), timestamp, (window,))
-                yield beam.pvalue.TaggedOutput(_LEFTOVERS, value)
+            yield from self._close(bucket, batcher, WindowedValue(None, timestamp, (window,)))
 
 
 class _BatchAsTheyCome(beam.DoFn):

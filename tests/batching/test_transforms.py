@@ -65,7 +65,7 @@ def assert_each_once(batches, total, size, drop):
 @given(*CUTS)
 def test_any_cut_into_bundles_shuffles_only_their_leftovers(counts, size, tables, drop):
     options, batches, shuffled = [Options(size, drop)], [], []
-    stage = full_batches._BatchBundle(options, None)
+    stage = full_batches._BatchBundle(options, None, merge=True)
     for count, bundle in zip(counts, numbered(counts, tables), strict=True):
         stage.start_bundle()
         for element in bundle:
@@ -93,6 +93,41 @@ def test_workers_in_threads_fill_every_batch_but_one():
     found = collect(build, *WORKERS, "--direct_running_mode=multi_threading")
     assert sorted(map(len, found)) == [3] + [10] * 10
     assert sorted(np.concatenate(found)) == list(range(103))
+
+
+@pytest.mark.parametrize("tables", [False, True])
+def test_unmerged_leftovers_end_their_bundle_and_are_not_shuffled(tables):
+    def build(root):
+        (bundle,) = numbered([7], tables)
+        batches = in_order(root, bundle) | Batch(3, merge_leftovers=False)
+        urns = {step.spec.urn for step in root.to_runner_api().components.transforms.values()}
+        assert "beam:transform:pardo:v1" in urns
+        assert not urns & {"beam:transform:flatten:v1", "beam:transform:group_by_key:v1"}
+        return batches
+
+    assert_each_once(collect(build), 7, 3, drop=False)
+
+
+@on_runners
+@pytest.mark.parametrize(
+    "transform",
+    [
+        lambda: PaddedBatch(3, merge_leftovers=False),
+        lambda: BucketByLength(lambda n: n % 2, [1], [3, 2], merge_leftovers=False),
+    ],
+)
+def test_unmerged_leftovers_stay_in_their_windows(runner, transform):
+    def build(root):
+        bundles = [stamped([0, 20, 1, 5, 2, 3]), stamped([21, 4, 22, 6, 23])]
+        return in_bundles(root, bundles) | beam.WindowInto(window.FixedWindows(5)) | transform()
+
+    found = by_window(collect_windowed(build, runner))
+    assert {start: values for start, (_, values) in found.items()} == {
+        0: [0, 1, 2, 3, 4],
+        5: [5, 6],
+        20: [20, 21, 22, 23],
+    }
+    assert max(size for sizes, _ in found.values() for size in sizes) <= 3
 
 
 def test_a_table_leaves_only_its_leftover_rows_to_ship():
@@ -224,6 +259,7 @@ def test_unbatch_undoes_batch_across_a_shuffle(runner):
     [
         (lambda: Batch(0), ValueError),
         (lambda: Batch(2.5), TypeError),
+        (lambda: Batch(2, drop_remainder=True, merge_leftovers=False), ValueError),
         (lambda: Batch(2, defaults=0), TypeError),
         (lambda: Batch(2, schema=5), TypeError),
         (lambda: PaddedBatch(2, {"a": [[1], [2]]}), ValueError),
