@@ -57,7 +57,7 @@ setup(
     ext_modules=cythonize(
         [
             # Debug information doubles the time of the build.
-            Extension(".".join(path.with_suffix("").parts), [str(path)], extra_compile_args=["-g0"])
+            Extension(".".join(path.with_suffix("").parts), [str(path)], extra_compile_args=["-g0", "-fno-plt"])
             for path in KERNELS
         ],
         build_dir="build",

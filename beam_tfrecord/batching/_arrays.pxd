@@ -21,6 +21,9 @@ cdef enum:
     ALIGNED = 0x100
     WRITABLE = 0x400
 
+cdef extern from "Python.h":
+    Py_ssize_t PyDict_GET_SIZE(object) noexcept
+
 cdef object ARRAY
 cdef object OBJECT
 

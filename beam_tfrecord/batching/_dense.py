@@ -106,11 +106,13 @@ class _Filler:
 
     @cython.cfunc
     def start(self, batch: Any, exact: cython.bint) -> cython.bint:
-        self.dtype, self.exact = batch.dtype, exact
-        self.target = readable(batch, self.dtype, batch.ndim)
+        if type(batch) is not ARRAY:
+            raise TypeError(f"a batch must be an array, got {type(batch).__name__}")
+        self.dtype, self.exact = cython.cast(object, fields(batch).dtype), exact
+        self.target = readable(batch, self.dtype, fields(batch).rank)
         if not self.target or not self.target.flags & WRITABLE or self.target.rank > _MAX_RANK:
             raise ValueError(f"a batch must be contiguous, writable and of rank {MAX_RANK} at most")
-        known = dtype_of(batch)
+        known = self.dtype if self.dtype is _INT64 or self.dtype is OBJECT else dtype_of(batch)
         if known is None:
             raise TypeError(f"a batch cannot have the dtype {self.dtype}")
         self.objects, self.itemsize = known is OBJECT, batch.itemsize

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import cython
+from cython.cimports.beam_tfrecord.batching._arrays import PyDict_GET_SIZE
 from cython.cimports.cpython.dict import PyDict_GetItemWithError, PyDict_Next
 from cython.cimports.cpython.list import PyList_GET_ITEM, PyList_New, PyList_SET_ITEM
 from cython.cimports.cpython.ref import Py_INCREF, PyObject
@@ -22,7 +23,7 @@ def transpose_dicts(rows: list[Any], keys: tuple[Any, ...]) -> list[list[Any]] |
     field: cython.Py_ssize_t
     for index in range(count):
         row = rows[index]
-        if type(row) is not dict or len(cython.cast(dict, row)) != width:
+        if type(row) is not dict or PyDict_GET_SIZE(row) != width:
             return None
         cursor: cython.Py_ssize_t = 0
         for field in range(width):
