@@ -8,6 +8,8 @@ from setuptools import Extension, find_packages, setup
 from setuptools.command.build_ext import build_ext
 
 KERNELS = sorted(Path("beam_tfrecord").glob("*/_[!_]*.py"))
+# Debug information doubles the time of the build, and the PLT slows each call into Python.
+FLAGS = ["-g0", "-fno-plt"]
 
 
 class BuildBesideSources(build_ext):
@@ -56,8 +58,11 @@ setup(
     cmdclass={"build_ext": BuildBesideSources},
     ext_modules=cythonize(
         [
-            # Debug information doubles the time of the build.
-            Extension(".".join(path.with_suffix("").parts), [str(path)], extra_compile_args=["-g0", "-fno-plt"])
+            Extension(
+                ".".join(path.with_suffix("").parts),
+                [str(path)],
+                extra_compile_args=FLAGS,
+            )
             for path in KERNELS
         ],
         build_dir="build",

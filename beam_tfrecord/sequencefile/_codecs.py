@@ -118,13 +118,14 @@ class Deflated(Streamed):
         if plain is not None and len(plain) <= room:
             # The libraries ignore bytes behind the stream, which could be data if room is left.
             first: int64_t = 0 if len(plain) < room else max(size - 8, 0)
-            if self.ends_at_trailer(cython.address(data[first]), size - first, plain):
+            rest = cython.cast(cython.p_const_uchar, cython.address(data[first]))
+            if self.ends_at_trailer(rest, size - first, plain):
                 out.extend(plain)
                 return 1
         return Streamed.expand_unchecked(self, data, size, out, limit)
 
     @cython.cfunc
-    def at_once(self, stream: object, size: int64_t, room: int64_t) -> object:
+    def at_once(self, stream: object, size: int64_t, room: int64_t) -> Any:
         try:
             if size < _LONG_STREAM:  # It cannot hold more than 2 MiB, so it needs no limit.
                 inflate = self.tiny if size < _TINY_STREAM else self.short
@@ -135,9 +136,7 @@ class Deflated(Streamed):
 
     @cython.cfunc
     @cython.exceptval(-1, check=False)
-    def ends_at_trailer(
-        self, data: cython.p_const_uchar, size: int64_t, plain: object
-    ) -> cython.int:
+    def ends_at_trailer(self, data: cython.p_const_uchar, size: int64_t, plain: Any) -> cython.int:
         """Whether the first place in `data` that holds the trailer for `plain` is its end."""
         trailer = cython.declare(cython.uchar[8])  # type: ignore[misc, valid-type]
         checksum: int64_t = self.checksum(plain)
@@ -147,7 +146,8 @@ class Deflated(Streamed):
             trailer[index] = checksum >> 8 * (index if self.gzip else 3 - index) & 0xFF
             trailer[4 + index] = length >> 8 * index & 0xFF
         width: int64_t = 8 if self.gzip else 4
-        return size >= width and _find(data, size, trailer, width) == size - width
+        found: cython.bint = size >= width and _find(data, size, trailer, width) == size - width
+        return found
 
 
 @cython.cclass

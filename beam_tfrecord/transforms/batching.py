@@ -17,9 +17,7 @@ class _Batching(beam.PTransform):
     def __init__(self, options: list[Options], merge: bool, buckets: Buckets | None = None) -> None:
         super().__init__()
         if options[0].drop_remainder and not merge:
-            raise ValueError(
-                "drop_remainder needs merge_leftovers=True, or it would drop the end of every bundle"
-            )
+            raise ValueError("drop_remainder would cut every bundle with merge_leftovers=False")
         self._options, self._merge, self._buckets = options, merge, buckets
 
     def expand(self, elements: beam.PCollection) -> beam.PCollection:
