@@ -8,43 +8,48 @@ import hashlib
 from collections.abc import Sequence
 
 import apache_beam as beam
-import pyarrow as pa
 from apache_beam.options.pipeline_options import PipelineOptions
 
-from beam_tfrecord import TabularFiles, WriteToTFRecordBatched
-
-SPLIT = "__split__"
+from beam_tfrecord import ExampleProtoCoder, ReadTabular, TabularFiles, WriteToTFRecord
 
 
-def with_split(table: pa.Table, key: str, eval_share: float) -> pa.Table:
-    def split_of(value: object) -> str:
-        # Python's own hash() differs from process to process.
-        digest = hashlib.blake2b(str(value).encode(), digest_size=8).digest()
-        return "eval" if int.from_bytes(digest) < eval_share * 2**64 else "train"
+def split_of(key: object, eval_share: float) -> str:
+    if isinstance(key, float) and key.is_integer():
+        key = int(key)  # After one null, pandas writes ids as doubles.
+    # Python's own hash() differs from process to process.
+    digest = hashlib.blake2b(str(key).encode(), digest_size=8).digest()
+    return "eval" if int.from_bytes(digest) < eval_share * 2**64 else "train"
 
-    return table.append_column(SPLIT, pa.array(map(split_of, table[key].to_pylist()), pa.string()))
+
+def require_both(paths: list[str]) -> None:
+    """The sink leaves a folder alone if it has no rows for it, earlier shards included."""
+    for split in {"train", "eval"} - {path.split("/")[-2] for path in paths}:
+        raise ValueError(f"no row fell into {split}/, so any shards there are from an earlier run")
 
 
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("input", help="a glob of Parquet files")
+    parser.add_argument("input", help="a folder or a glob of Parquet files")
     parser.add_argument("output", help="the folder for train/ and eval/")
     parser.add_argument("--key", required=True, help="the column that decides a row's split")
     parser.add_argument("--eval-share", type=float, default=0.1)
     arguments, flags = parser.parse_known_args(argv)
 
+    files, key, share = TabularFiles(arguments.input), arguments.key, arguments.eval_share
+    key_coder = ExampleProtoCoder(files.schema.select([key]))
     with beam.Pipeline(options=PipelineOptions(["--runner=FnApiRunner", *flags])) as pipeline:
         (
             pipeline
-            | beam.io.ReadFromParquetBatched(arguments.input)
-            | beam.Map(with_split, arguments.key, arguments.eval_share)
-            | WriteToTFRecordBatched(
+            | ReadTabular(files)
+            | beam.FlatMap(lambda table: table["record"].to_pylist())
+            | WriteToTFRecord(
                 f"{arguments.output}/part",
-                TabularFiles(arguments.input).schema,  # The files' own, so SPLIT is not written.
                 file_name_suffix=".tfrecord.gz",
-                destination=SPLIT,
+                destination=lambda record: split_of(key_coder.decode(record)[key], share),
                 shuffle=True,
             )
+            | beam.combiners.ToList()
+            | beam.Map(require_both)
         )
 
 

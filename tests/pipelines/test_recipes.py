@@ -2,8 +2,13 @@ import json
 from importlib import import_module
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
 import beam_tfrecord as bt
-from tests.cli.files import features, numbered
+from pipelines import parquet_to_splits
+from tests.cli.files import features, numbered, write
 from tests.pipelines import samples
 
 
@@ -30,6 +35,18 @@ def test_a_key_keeps_its_split_as_the_data_grows():
         assert users[-1].isdisjoint(row["user"][0] for row in train)
         assert 0.15 < len(held_out) / rows < 0.25
     assert users[0] == {user for user in users[1] if user < 500}
+
+
+def test_a_key_has_one_split_in_partitions_that_store_it_as_integer_or_double():
+    splits = []
+    for kind in (pa.int64(), pa.float64()):
+        pq.write_table(pa.table({"k": pa.array(range(100), kind)}), write(f"in/y={kind}/a", b""))
+        parquet_to_splits.main(["in", "out", "--key", "k"])
+        splits.append({row["k"][0] for row in features("out/eval")})
+    assert splits[0] == splits[1]
+    assert {row["y"][0] for row in features("out/eval")} == {b"int64", b"double"}
+    with pytest.raises(Exception, match="no row fell into eval/"):
+        parquet_to_splits.main(["in", "out", "--key", "k", "--eval-share", "0"])
 
 
 def test_an_export_gives_the_newest_cell_of_each_chosen_column():
