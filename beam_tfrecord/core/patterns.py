@@ -77,7 +77,7 @@ def _walk(path: str, visited: set[str]) -> Iterator[str]:
     elif (real := os.path.realpath(path)) not in visited:  # A link can lead back up.
         visited.add(real)
         for name in sorted(os.listdir(path)):
-            if not _is_hidden(name):
+            if not is_hidden(name):
                 yield from _walk(os.path.join(path, name), visited)
 
 
@@ -108,7 +108,7 @@ def _holds_data(path: str, pattern: str) -> bool:
     wanted, names = _names(pattern), _names(path)
     # A name counts as asked for where the pattern spells out its first character.
     for depth, name in enumerate(names):
-        if _is_hidden(name) and not any(_is_hidden(part) for part in _facing(wanted, depth)):
+        if is_hidden(name) and not any(is_hidden(part) for part in _facing(wanted, depth)):
             return False
     return wanted[-1] == "index" or not _is_mapfile_index(path)
 
@@ -123,7 +123,7 @@ def _names(path: str) -> list[str]:
     return [name for name in path.replace(os.sep, "/").split("/") if name] or [""]
 
 
-def _is_hidden(name: str) -> bool:
+def is_hidden(name: str) -> bool:
     return name.startswith(("_", ".", "beam-temp-"))  # The last is what Beam's own sinks leave.
 
 

@@ -10,10 +10,11 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, zip_longest
 
 from beam_tfrecord.core.errors import CorruptFileError
 from beam_tfrecord.core.ranges import ByteRange
+from beam_tfrecord.example.schema import Schema
 from beam_tfrecord.reading.blocks import BlockReader
 from beam_tfrecord.sharding.names import Naming, Target
 from beam_tfrecord.sharding.shards import ShardSeries, ShardSpec, TempFile
@@ -26,7 +27,7 @@ class Tally:
 
     rejected: int = 0
     cause: str = ""  # Of one of the rejected rows.
-    schemas: tuple[object, ...] = ()
+    schemas: tuple[Schema, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -141,10 +142,18 @@ def _check_tallies(tallies: list[Tally], files: list[TempFile], policy: Policy) 
     schemas = [schema for tally in tallies for schema in tally.schemas]
     for schema in schemas:
         if schema != schemas[0]:
+            pairs = list(zip_longest(_columns(schemas[0]), _columns(schema), fillvalue="no more"))
+            one, another = max(pairs, key=lambda pair: pair[0] != pair[1])
             raise ValueError(
-                "The tables differ in their schemas, so nothing is written. "
-                f"Pass schema= to convert them all to one.\nOne: {schemas[0]}\nAnother: {schema}"
+                f"The tables differ in their schemas, so nothing is written: one has {one}, "
+                f"where another has {another}. Pass schema= to convert them all to one"
             )
+
+
+def _columns(schema: Schema) -> Iterator[str]:
+    for field in schema.to_arrow():
+        column = f"the column {field.name!r} of {field.type}{'' if field.nullable else ' not null'}"
+        yield f"{column} {field.metadata}" if field.metadata else column
 
 
 def _check_nothing_is_lost(naming: Naming) -> None:

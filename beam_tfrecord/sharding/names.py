@@ -11,6 +11,7 @@ from datetime import date
 from functools import lru_cache
 
 from beam_tfrecord.core.files import is_remote
+from beam_tfrecord.core.patterns import is_hidden
 
 _FIELD = re.compile("(S+|N+|U+|W+|V+)")
 _UNSAFE = re.compile(r"[\\\x00-\x1f\x7f]")
@@ -48,10 +49,10 @@ def destination_text(value: object) -> str:
 @lru_cache(1 << 14)
 def _checked(text: str) -> str:
     for part in text.split("/"):
-        if not part or part[0] in "._" or _UNSAFE.search(part) or len(part.encode()) > 255:
+        if not part or is_hidden(part) or _UNSAFE.search(part) or len(part.encode()) > 255:
             raise ValueError(
-                f"{text!r} cannot be a destination: no part of it may be empty, start with . or _, "
-                "hold a backslash or a control character, or be longer than 255 bytes"
+                f"{text!r} cannot be a destination: no part of it may be empty, start with ., _ or "
+                "beam-temp-, hold a backslash or a control character, or be longer than 255 bytes"
             )
     return text
 

@@ -188,7 +188,9 @@ def test_destinations_have_their_own_folders_and_counts(tmp_path):
     }
 
 
-@pytest.mark.parametrize("text", ["", "..", "../a", "/a", "a//b", "a/", "_a", "a/.b", "a\\b", None])
+@pytest.mark.parametrize(
+    "text", ["", "..", "../a", "/a", "a//b", "a/", "_a", "beam-temp-a", "a/.b", "a\\b", None]
+)
 def test_a_destination_cannot_lead_out_of_the_folder(tmp_path, text):
     with pytest.raises(Exception, match="destination"):
         run([b"a"], WriteToTFRecord(tmp_path / "out/x", destination=lambda record: text))
