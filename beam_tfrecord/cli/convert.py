@@ -10,8 +10,8 @@ import time
 from typing import Any
 
 import beam_tfrecord as bt
-from beam_tfrecord.cli.inputs import refuse_to_replace
 from beam_tfrecord.cli.output import Output, plan_output
+from beam_tfrecord.cli.overwriting import check_overwriting, stale_note
 from beam_tfrecord.cli.source import check_flags, input_formats, look_at_input
 from beam_tfrecord.cli.staging import is_local, staged
 from beam_tfrecord.cli.summary import summarise
@@ -27,10 +27,8 @@ def convert(arguments: argparse.Namespace) -> int:
     runner = _runner(arguments) if arguments.beam_flags else None
     files = bt.match_files(arguments.input)
     paths = [file.path for file in files]
-    output.refuse_to_replace(paths)
-    if arguments.dead_letters:
-        refuse_to_replace(arguments.dead_letters, [*paths, output.shown()])
     formats = input_formats(files, arguments.input_format)
+    check_overwriting(arguments, output, paths, formats)
     check_flags(arguments, formats, output)
 
     def look(sample: int | None) -> Any:
@@ -51,7 +49,7 @@ def convert(arguments: argparse.Namespace) -> int:
         if not (guess and guess.is_sampled) or (source := look(None)).reads_like(guess):
             raise
         counters = _run(runner, source, output, arguments)
-    for text in getattr(source, "notes", ()):
+    for text in filter(None, [*getattr(source, "notes", ()), stale_note(output, paths)]):
         note(text)
     summarise(counters, files, formats, source, output, arguments, time.monotonic() - start)
     return 0

@@ -3,7 +3,7 @@
 import argparse
 import dataclasses
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 
 from beam_tfrecord import Block, Damage, RecordView, detect_format, match_files, read_blocks
 
@@ -47,10 +47,12 @@ def record_blocks(arguments: argparse.Namespace) -> Iterator[Block]:
             yield dataclasses.replace(block, records=view(block))
 
 
-def refuse_to_replace(output: str, paths: Sequence[str]) -> None:
-    for path in paths:
-        exist = os.path.exists(output) and os.path.exists(path)
-        if path == output or (exist and os.path.samefile(path, output)):
-            raise ValueError(
-                f"{output} is part of the input, and would be replaced. Write elsewhere"
-            )
+def same_file(one: str, other: str) -> bool:
+    if os.path.exists(one) and os.path.exists(other):
+        return os.path.samefile(one, other)
+    return os.path.realpath(one) == os.path.realpath(other)
+
+
+def refuse_to_replace(replaced: Iterable[str]) -> None:
+    for path in replaced:
+        raise ValueError(f"{path} is part of the input, and would be replaced. Write elsewhere")

@@ -33,7 +33,8 @@ def read(pipeline: Any, source: Any, letters: str | None, arguments: argparse.Na
     if isinstance(source, bt.RecordView):
         transform = bt.ReadRecords(arguments.input, source, **options)
     elif isinstance(source, bt.Schema):
-        transform = bt.ReadFromTFRecordBatched(arguments.input, source, **options)
+        strict = bool(arguments.schema and not arguments.columns)
+        transform = bt.ReadFromTFRecordBatched(arguments.input, source, strict=strict, **options)
     else:
         transform = bt.ReadTabular(source)
     if not letters:

@@ -18,6 +18,13 @@ _AS_FLAGS = {
     r"Declare the feature as an integer, as raw, or as float32 to round it": (
         "Pass --type COLUMN=int, or --type COLUMN=float to round it"
     ),
+    r"Give a schema that has it, or infer one from all the records": (
+        "Give --schema the input and the flags that made the records, or choose with --columns"
+    ),
+    r"a null inside a list": (
+        "a null inside a list, as where only some of its objects have a key. An Example's lists "
+        "have no gaps: see --columns and --type COLUMN=text"
+    ),
     r"\s*\[while running '.*": "",
 }
 _LAST_OF_TRACEBACK = re.compile(r"^(?:\w+\.)*\w*(?:Error|Exception|Misfit|Invalid): (.*)", re.M)

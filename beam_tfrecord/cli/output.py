@@ -1,12 +1,12 @@
 """What `convert` writes: the format, the compression and the names."""
 
 import argparse
+import glob
 import os
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-from beam_tfrecord.cli.inputs import FORMAT_NAMES, refuse_to_replace
+from beam_tfrecord.cli.inputs import FORMAT_NAMES, same_file
 from beam_tfrecord.cli.staging import is_local
 
 # The first of each is the one that this command adds to a prefix.
@@ -31,6 +31,7 @@ _COMPRESSIONS = {
     "jsonl": ("none", "gzip", "bzip2", "zstd"),
     "sequencefile": ("zlib", "gzip", "bzip2", "snappy", "lz4", "zstd", "none"),
 }
+_SHARD = r"-\d{5,}-of-\d{5,}"
 _SYNONYMS = {"uncompressed": "none", "deflate": "zlib", "default": "zlib", "lzma": "xz"}
 
 
@@ -50,14 +51,24 @@ class Output:
         index, count = "00000" if shards == 1 else "*", "*" if shards is None else f"{shards:05}"
         return f"{self.prefix}-{index}-of-{count}{self.suffix}"
 
-    def refuse_to_replace(self, paths: Sequence[str]) -> None:
+    def may_write(self, path: str) -> bool:
+        """Whether `path` is one of this output's names, under which a run replaces a file."""
         folder, base = os.path.split(self.prefix)
-        shard = "" if self.single else r"-\d{5,}-of-\d{5,}"
+        shard = "" if self.single else _SHARD
         ours = re.compile(re.escape(base) + shard + re.escape(self.suffix), re.IGNORECASE)
-        for path in paths:
-            for spelling in {path, os.path.realpath(path) if is_local(path) else path}:
-                if ours.fullmatch(name := os.path.basename(spelling)):
-                    refuse_to_replace(os.path.join(folder, name), [path])
+        spellings = {path, os.path.realpath(path) if is_local(path) else path}
+        names = filter(ours.fullmatch, map(os.path.basename, spellings))
+        return any(same_file(os.path.join(folder, name), path) for name in names)
+
+    def namesakes(self) -> list[str]:
+        """The local files of this name and format, with any compression and any shards."""
+        ends = "|".join(map(re.escape, _FORMAT_ENDS[self.file_format]))
+        stem = glob.escape(self.prefix)
+        return sorted(
+            path
+            for path in (glob.glob(stem + "[-.]*") if is_local(self.prefix) else ())
+            if re.fullmatch(rf"({_SHARD})?({ends})(\.\w+)?", path[len(self.prefix) :], re.I)
+        )
 
 
 def plan_output(arguments: argparse.Namespace) -> Output:

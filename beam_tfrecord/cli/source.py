@@ -1,4 +1,4 @@
-"""What `convert` reads: the input's formats, the flags that fit them, and its schema."""
+"""What `convert` reads: the input's formats, the flags that fit them, and the source."""
 
 import argparse
 from concurrent.futures import ThreadPoolExecutor
@@ -8,6 +8,13 @@ import beam_tfrecord as bt
 from beam_tfrecord.cli.arguments import TEXT_FLAGS
 from beam_tfrecord.cli.inputs import FORMAT_NAMES, RECORD_FORMATS, blocks_of
 from beam_tfrecord.cli.output import Output
+from beam_tfrecord.cli.schemas import (
+    export_schema,
+    schema_format,
+    table_schema,
+    text_options,
+    written_schema,
+)
 from beam_tfrecord.cli.staging import is_local
 
 _CSV_FLAGS = ("delimiter", "quoting", "skip_footer", "names", "null")
@@ -39,9 +46,11 @@ def check_flags(arguments: argparse.Namespace, formats: dict[str, str], output: 
         raise ValueError(f"{names} converts to TFRecord only, not to {FORMAT_NAMES[target]}")
     has_columns = not given <= RECORD_FORMATS or target in ("parquet", "jsonl")
     has_pairs = "sequencefile" in given
+    tables = {*given, schema_format(arguments)}
     applies = {
-        **dict.fromkeys(TEXT_FLAGS, bool(given & {"csv", "jsonl"})),
-        **dict.fromkeys(_CSV_FLAGS, "csv" in given),
+        **dict.fromkeys(TEXT_FLAGS, bool(tables & {"csv", "jsonl"})),
+        **dict.fromkeys(_CSV_FLAGS, "csv" in tables),
+        "sample": bool(given & {"csv", "jsonl"}),
         **dict.fromkeys(["schema", "columns"], has_columns),
         **dict.fromkeys(["key_class", "value_class"], target == "sequencefile"),
         "types": has_columns or has_pairs,
@@ -60,21 +69,22 @@ def look_at_input(
     """What `job.read` takes."""
     types = dict(arguments.types)
     if not formats.keys() <= RECORD_FORMATS:
+        (file_format,) = formats
+        schema = None
+        if schema_format(arguments):
+            schema = table_schema(arguments, input_is_text=file_format != "parquet")
         return bt.TabularFiles(
             arguments.input,
-            next(iter(formats)),
-            schema=_given_schema(arguments),
-            columns=arguments.columns,
+            file_format,
+            schema=schema or written_schema(arguments),
+            columns=None if schema else arguments.columns,
             types=types,
             dead_letters=bool(arguments.dead_letters),
-            **{**_text_options(arguments), "sample": sample},
+            sample=sample,
+            **text_options(arguments),
         )
     if output.file_format in ("parquet", "jsonl"):
-        schema = _given_schema(arguments) or _inferred_schema(arguments)
-        schema = schema.select(arguments.columns) if arguments.columns else schema
-        if not schema.names:
-            raise ValueError("the input has no features, so the output would have no columns")
-        return bt.as_schema(bt.with_types(schema.to_arrow(), types)) if types else schema
+        return export_schema(arguments)
     if output.file_format == "sequencefile" and arguments.records == "pair":
         from beam_tfrecord.cli.job import pair_schema
 
@@ -86,25 +96,3 @@ def look_at_input(
                 view(block)
                 break
     return view
-
-
-def _text_options(arguments: argparse.Namespace) -> dict[str, Any]:
-    given = {flag: getattr(arguments, flag) for flag in TEXT_FLAGS}
-    return {flag: value for flag, value in given.items() if value is not None}
-
-
-def _given_schema(arguments: argparse.Namespace) -> bt.Schema | None:
-    if arguments.schema is None:
-        return None
-    first = bt.match_files(arguments.schema)[0].path
-    if first.lower().endswith(".pbtxt") or bt.detect_format(first) in RECORD_FORMATS:
-        return bt.as_schema(first)
-    return bt.TabularFiles(arguments.schema).schema
-
-
-def _inferred_schema(arguments: argparse.Namespace) -> bt.Schema:
-    on_damage = (lambda damage: None) if arguments.dead_letters else None
-    blocks = bt.read_blocks(
-        arguments.input, on_damage=on_damage, max_record_bytes=arguments.max_record_size
-    )
-    return bt.survey_blocks(blocks, skip_bad=bool(arguments.dead_letters)).schema()

@@ -1,5 +1,6 @@
 """Opens files, locally or through Beam's file systems."""
 
+import errno
 import os
 import re
 from abc import ABC, abstractmethod
@@ -41,6 +42,9 @@ class LocalSource(Source):
     def __init__(self, path: str) -> None:
         self.path = path
         self._file = open(path, "rb", buffering=0)  # noqa: SIM115
+        if not self._file.seekable():
+            self._file.close()
+            raise OSError(errno.ESPIPE, "a pipe cannot be read. Save its data as a file", path)
         self.size = self._file.seek(0, os.SEEK_END)
 
     def read(self, offset: int, count: int) -> bytes:

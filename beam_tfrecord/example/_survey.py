@@ -57,16 +57,21 @@ def _unpack(entry: EntryPtr, out: Buffer, steps: Buffer) -> cython.Py_ssize_t:
 @cython.final
 @cython.cclass
 class Survey:
-    """Tallies the kinds and lengths of every feature that it meets."""
+    """Tallies the kinds and lengths of every feature that it meets.
+
+    A change of kind is an error in the features `needed`, or for None in any.
+    """
 
     scanner: Scanner
     tallies: Buffer
     updates: Buffer
     out: Buffer
     steps: Buffer
+    needed: Any
     records = cython.declare(cython.Py_ssize_t, visibility="readonly")
 
-    def __init__(self) -> None:
+    def __init__(self, needed: Any) -> None:
+        self.needed = needed
         self.scanner = Scanner(LEARN, True)
         self.tallies, self.updates, self.out, self.steps = Buffer(), Buffer(), Buffer(), Buffer()
 
@@ -126,6 +131,8 @@ def _tally(survey: Survey, index: cython.Py_ssize_t, tally: TallyPtr) -> None:
             continue
         if tally.kind != NO_KIND and tally.kind != cell.kind:
             name = survey.scanner.names[index].decode()
+            if survey.needed is not None and name not in survey.needed:
+                continue
             expected = f"{KIND_NAMES[tally.kind]} values, as before"
             raise mismatch(name, expected, f"{KIND_NAMES[cell.kind]} values")
         tally.kind = cell.kind

@@ -155,6 +155,8 @@ def field_from_arrow(field: Any) -> Field:
     if is_list(stored):
         item = field_from_arrow(stored.value_field.with_name("item"))
         return replace(node, form="list", children=(item,), size=getattr(stored, "list_size", None))
+    if pa.types.is_dictionary(field.type):  # Examples do not keep the order of its values.
+        node = replace(node, arrow=pa.dictionary(field.type.index_type, field.type.value_type))
     return replace(node, dtype=_dtype(field.name, field.type))
 
 

@@ -1,5 +1,6 @@
 """What some records say about their features, and the schema that follows from it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from beam_tfrecord.core._spans import Spans
@@ -34,10 +35,13 @@ class FeatureStatistics:
 
 
 class SchemaAccumulator:
-    """Gathers statistics from records. Two kinds in one feature raise `ExampleError`."""
+    """Gathers statistics from records. Two kinds in one feature raise `ExampleError`.
 
-    def __init__(self) -> None:
-        self._survey = Survey()
+    With `columns`, they do so only in those, and any other feature keeps its first kind.
+    """
+
+    def __init__(self, columns: Iterable[str] | None = None) -> None:
+        self._survey = Survey(None if columns is None else set(columns))
 
     @property
     def records(self) -> int:

@@ -161,7 +161,7 @@ def _narrow(part: Part, arrow: Any) -> Any:
         dictionary = _narrow(part._replace(values=encoded.dictionary), arrow.value_type)
         fits = len(dictionary) <= np.iinfo(str(arrow.index_type)).max + 1
         indices = encoded.indices.cast(arrow.index_type) if fits else encoded.indices
-        return pa.DictionaryArray.from_arrays(indices, dictionary, ordered=arrow.ordered)
+        return pa.DictionaryArray.from_arrays(indices, dictionary)
     if pa.types.is_null(arrow):
         if values.null_count < len(values):
             raise mismatch(part.name, "nothing, as its type is null", "a value")

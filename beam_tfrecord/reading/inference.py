@@ -19,20 +19,17 @@ def infer_schema(file_pattern: FilePattern, *, sample: int | None = None) -> Sch
     return survey_blocks(read_blocks(file_pattern), sample).schema(complete=sample is None)
 
 
-def infer_from_blocks(
-    blocks: Iterable[Block], sample: int | None = None, *, skip_bad: bool = False
-) -> Schema:
-    """The blocks may be only part of the data, so each feature is optional."""
-    return survey_blocks(blocks, sample, skip_bad=skip_bad).schema(complete=False)
-
-
 def survey_blocks(
-    blocks: Iterable[Block], sample: int | None = None, *, skip_bad: bool = False
+    blocks: Iterable[Block],
+    sample: int | None = None,
+    *,
+    skip_bad: bool = False,
+    columns: Iterable[str] | None = None,
 ) -> SchemaAccumulator:
-    """The statistics of every record, or of the first `sample`."""
+    """The statistics of every record, or of the first `sample`. Only `columns` need be sound."""
     if sample is not None and sample < 1:
         raise ValueError(f"sample must be at least 1, not {sample}")
-    accumulator = SchemaAccumulator()
+    accumulator = SchemaAccumulator(columns)
     for block in blocks:
         records = block.records
         if sample is not None and accumulator.records + len(records) > sample:

@@ -82,6 +82,10 @@ class Census:
     def has_values(self) -> bool:
         return bool(self._first.keys() - {EMPTY, MISSING, SPECIAL})
 
+    @property
+    def may_hold_dates(self) -> bool:
+        return bool(self._date_formats)
+
     def rule(self, stated: pa.DataType | None, *, semicolons: bool, lenient: bool) -> Rule:
         """With `lenient`, slips among numbers do not stop it: the read sets their rows aside."""
         if stated is not None:
@@ -92,9 +96,8 @@ class Census:
         text = pa.large_string()
         if not self._has(*_NUMERIC, *_WORDS, CODE):
             return Rule(text)
-        if date_format := self._date_format():
-            self._note(DATE, f"its dates are read as {date_format}, and kept as ISO 8601 text")
-            return Rule(text, date_format=date_format)
+        if dated := self.rule_for_dates():
+            return dated
         if not self._has(*_NUMERIC, CODE, TEXT, DATE, MEASURE):
             return Rule(pa.bool_())
         if 2 * self._counts[DATE] > self._counts.sum() - self._counts[EMPTY]:
@@ -113,6 +116,13 @@ class Census:
         if self._has(LONG):
             raise self._doubt(LONG, "too long for a float, among fractions", self._as("float"))
         return self._number_rule(pa.float64(), decimal)
+
+    def rule_for_dates(self) -> Rule | None:
+        """The rule that respells the cells, if all are dates of one format."""
+        if not self._has(*_NUMERIC, *_WORDS, CODE) or not (date_format := self._date_format()):
+            return None
+        self._note(DATE, f"its dates are read as {date_format}, and kept as ISO 8601 text")
+        return Rule(pa.large_string(), date_format=date_format)
 
     def rule_for_text(self) -> Rule:
         """For what the file itself marks as text: it stays, unless `--date-format` fits it."""

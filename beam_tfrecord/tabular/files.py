@@ -17,7 +17,7 @@ from beam_tfrecord.example.coder import coder_for
 from beam_tfrecord.example.errors import ExampleError
 from beam_tfrecord.example.schema import Schema, as_schema
 from beam_tfrecord.reading.decoding import around_rejects
-from beam_tfrecord.tabular.cells import is_text
+from beam_tfrecord.tabular.cells import Rule, is_text
 from beam_tfrecord.tabular.formats import detect_format
 from beam_tfrecord.tabular.options import TextOptions
 from beam_tfrecord.tabular.partitions import partition_columns
@@ -26,8 +26,10 @@ from beam_tfrecord.tabular.rows import Piece
 from beam_tfrecord.tabular.types import (
     adjusted,
     find_column,
+    find_field,
     leaf_type,
     named_type,
+    pruned,
     same_column,
     with_types,
 )
@@ -63,38 +65,33 @@ class TabularFiles:
         types = dict(types or {})
         given = None if schema is None else adjusted(as_schema(schema), columns, types)
         columns = columns if given is None else given.names
-        stated = {
-            **{field.name: leaf_type(field.type) for field in (given.to_arrow() if given else ())},
-            **{name: named_type(type_name) for name, type_name in types.items()},
-        }
+        chosen = {name: named_type(type_name) for name, type_name in types.items()}
+        stated = {field.name: leaf_type(field.type) for field in given.to_arrow()} if given else {}
         wanted = columns and [*dict.fromkeys([*columns, *map(_top_name, columns)])]
-        self._as_text = [name for name in types if is_text(stated[name])]
-        request = Request(TextOptions(**text_options), wanted, stated, self._as_text, dead_letters)
+        request = Request(TextOptions(**text_options), wanted, stated, chosen, dead_letters)
         self._reader = READERS[file_format](request)
         self._reader.survey([file.path for file in self.files])
         self.notes, self.is_sampled = self._reader.notes, self._reader.is_sampled
 
-        read = self._reader.schema
-        self._partitions = {
-            name: values
-            for name, values in partition_columns(as_patterns(file_pattern), self.files).items()
-            if same_column(name, read.names) is None and request.wants(name)
-        }
-        rules = self._reader.rules
-        fields = [
-            *(one.with_type(rules[one.name].type) if one.name in rules else one for one in read),
-            *(pa.field(name, values.type) for name, values in self._partitions.items()),
-        ]
         self._file_index = {file.path: index for index, file in enumerate(self.files)}
-        self._sources = _sources(columns, [field.name for field in fields])
+        self._partitions = self._typed_partitions(as_patterns(file_pattern), request)
+        rules = self._reader.rules
+        found = {
+            **{
+                one.name: one.with_type(rules[one.name].type) if one.name in rules else one
+                for one in self._reader.schema
+            },
+            **{name: pa.field(name, values.type) for name, values in self._partitions.items()},
+        }
+        self._as_text = request.verbatim(found)
+        self._sources = _sources(columns, list(found))
+        for name in found.keys() - self._sources.values():
+            if alike := same_column(name, self._sources):
+                self.notes.append(f"column {name!r} is left out, as the input also has {alike!r}")
+        own = pa.schema(found[name].with_name(key) for key, name in self._sources.items())
+        _refuse_numbers_as_times(own, chosen)
         if given is None:
-            by_name = {field.name: field for field in fields}
-            own = pa.schema(by_name[name].with_name(key) for key, name in self._sources.items())
-            own = with_types(own, types)
-            try:
-                given = as_schema(own)
-            except ValueError as error:
-                raise ValueError(f"{error}. See --columns and --type COLUMN=text") from None
+            given = _own_schema(pruned(own, columns) if columns else own, types)
         self.schema: Schema = given
         self._coder = coder_for(given)
 
@@ -113,6 +110,21 @@ class TabularFiles:
             if len(part.table):
                 yield from self._encode(self._typed(part, piece.path, on_damage), on_damage)
 
+    def _typed_partitions(self, patterns: list[str], request: Request) -> dict[str, pa.Array]:
+        columns = partition_columns(patterns, self.files)
+        typed = {}
+        for name, values in columns.items():
+            if same_column(name, self._reader.schema.names) or not request.wants(name):
+                continue
+            typed[name] = values
+            if (stated := request.types_for(columns).get(name)) is not None:
+                texts = values.cast(pa.large_string())
+                typed[name], misfits = Rule(stated, stated=True).apply(texts)
+                for index in np.flatnonzero(misfits).tolist():
+                    cause = _misfit(name, texts[index].as_py(), stated)
+                    raise ValueError(f"{self.files[index].path}: {cause}")
+        return typed
+
     def _typed(self, part: Part, path: str, on_damage: OnDamage | None) -> Part:
         table = part.table
         columns = dict(zip(table.column_names, table.columns, strict=True))
@@ -126,7 +138,6 @@ class TabularFiles:
         for name, values in self._partitions.items():
             columns[name] = pa.repeat(values[self._file_index[path]], len(table))
         for name in self._as_text:
-            name = find_column(name, columns)
             if not is_text(columns[name].type) and not columns[name].type.num_fields:
                 columns[name] = columns[name].cast(pa.large_string())
         typed = pa.table({key: columns[name] for key, name in self._sources.items()})
@@ -152,6 +163,24 @@ class TabularFiles:
             yield from around_rejects(encode, reject, start, min(start + step, len(table)))
 
 
+def _refuse_numbers_as_times(found: pa.Schema, chosen: Mapping[str, pa.DataType]) -> None:
+    for name in (name for name in chosen if pa.types.is_temporal(chosen[name])):
+        given = leaf_type(find_field(name, found)[1].type)
+        if pa.types.is_integer(given) or pa.types.is_floating(given):
+            raise ValueError(
+                f"column {name!r} holds numbers, which could count any unit of time. Leave out "
+                "its --type to keep them, or in JSON Lines pass --date-format, such as %Y%m%d"
+            )
+
+
+def _own_schema(found: pa.Schema, types: Mapping[str, str]) -> Schema:
+    retyped = with_types(found, types)
+    try:
+        return as_schema(retyped)
+    except ValueError as error:
+        raise ValueError(f"{error}. See --columns and --type COLUMN=text") from None
+
+
 def _top_name(feature: str) -> str:
     """The column that a nested feature, such as `user.id`, would come from."""
     return re.split(r"[.$]", feature)[0]
@@ -161,11 +190,12 @@ def _sources(wanted: Sequence[str] | None, names: list[str]) -> dict[str, str]:
     """From each name that the coder looks for to the column's name in the files."""
     if wanted is None:
         return {name: name for name in names}
+    present = set(names)
     keys = (
-        _top_name(key) if not same_column(key, names) and _top_name(key) in names else key
-        for key in wanted
+        key if same_column(key, present) or not same_column(top, present) else top
+        for key, top in zip(wanted, map(_top_name, wanted), strict=True)
     )
-    return {key: find_column(key, names) for key in keys}
+    return {key: key if key in present else find_column(key, names) for key in keys}
 
 
 def _misfit(name: str, value: str, expected: pa.DataType) -> str:

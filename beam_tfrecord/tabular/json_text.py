@@ -56,6 +56,9 @@ def _present_as_json(values: pa.Array) -> pa.Array:
         text = values.cast(_STRING)
     except pa.ArrowInvalid:
         return pa.array(map(_value_as_json, values.to_pylist()), _STRING)
+    if types.is_temporal(arrow) and pc.any(unspelled := pc.starts_with(text, "<")).as_py():
+        found = text.filter(unspelled)[0]
+        raise ValueError(f"a {arrow} has no spelling as a date: {found}. Check the schema's unit")
     if pc.any(pc.match_substring_regex(text, r"[\x00-\x08\x0b-\x1f]")).as_py():
         return pa.array(map(_value_as_json, text.to_pylist()), _STRING)
     for raw, escaped in [("\\", "\\\\"), ('"', '\\"'), ("\n", "\\n"), ("\t", "\\t")]:

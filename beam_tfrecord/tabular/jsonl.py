@@ -3,12 +3,13 @@
 pyarrow's own inference turns text into timestamps and long integers into doubles.
 """
 
+import base64
 import json
 import math
 import re
 import reprlib
 import shlex
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -31,10 +32,17 @@ _KINDS = {
     int: "a number",
     float: "a number",
     str: "text",
+    bytes: "bytes",
     list: "a list",
     dict: "an object",
 }
-_SCALARS = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.large_string()}
+_SCALARS = {
+    bool: pa.bool_(),
+    int: pa.int64(),
+    float: pa.float64(),
+    str: pa.large_string(),
+    bytes: pa.large_binary(),
+}
 _LONG_INTEGER = re.compile(rb"[:,\[]\s*-?\d{16,}\s*[,\]}]")
 
 
@@ -75,7 +83,8 @@ class Shape:
             self.kind = kind
         elif kind is not self.kind and (self.kind, kind) != (float, int):
             earlier = "an integer" if self.kind is int else _KINDS.get(self.kind, "null")  # type: ignore[arg-type]
-            raise _misfit(path, f"holds {reprlib.repr(value)}, but elsewhere {earlier}")
+            keep_as = "bytes" if _is_base64(value) or "base64" in self.children else "text"
+            raise _misfit(path, f"holds {reprlib.repr(value)}, but elsewhere {earlier}", keep_as)
         self.long = long
         if kind is list or kind is dict:
             for key, item in value.items() if kind is dict else (("", item) for item in value):
@@ -88,11 +97,23 @@ class Shape:
 
 
 class JsonLines:
-    """Reads the keys `wanted`, or all. Any value of a key in `as_text` becomes its JSON text."""
+    """Reads the keys `wanted`, or all. Any value of a key in `as_text` becomes text or bytes.
 
-    def __init__(self, wanted: Collection[str] | None, as_text: Collection[str]) -> None:
+    Both match in any letter case, but `as_text` leaves the keys `others` alone.
+    """
+
+    def __init__(
+        self,
+        wanted: Collection[str] | None,
+        as_text: Mapping[str, pa.DataType],
+        others: Collection[str] = (),
+    ) -> None:
         self._wanted = None if wanted is None else {name.casefold() for name in wanted}
-        self._as_text = {name.casefold() for name in as_text}
+        self._changes = {
+            name.casefold(): _as_bytes if arrow == pa.large_binary() else _as_text
+            for name, arrow in as_text.items()
+        }
+        self._others = others
         self._root = Shape(dict)
         self.schema = pa.schema([])
 
@@ -161,11 +182,12 @@ class JsonLines:
         try:
             row = json.loads(line, object_pairs_hook=_without_repeats, parse_float=_Written)
             kept = {
-                key: _as_text(value) if key.casefold() in self._as_text else _plain(value)
+                key: self._changed(key, value)
                 for key, value in row.items()
                 if self._wanted is None or key.casefold() in self._wanted
             }
-            json.dumps(kept, ensure_ascii=False).encode()  # Fails on half a surrogate pair.
+            # Fails on half a surrogate pair.
+            json.dumps(kept, ensure_ascii=False, default=len).encode()
         except json.JSONDecodeError as error:
             raise Misfit(
                 f"not valid JSON at character {error.pos + 1}: {error.msg}. Each line must be "
@@ -174,6 +196,10 @@ class JsonLines:
         except (ValueError, RecursionError) as error:
             raise Misfit(f"not usable JSON: {error}") from None
         return kept
+
+    def _changed(self, key: str, value: Any) -> Any:
+        change = None if key in self._others else self._changes.get(key.casefold())
+        return (change or _plain)(value)
 
 
 class _Written(float):
@@ -201,6 +227,19 @@ def _as_text(value: Any) -> str | None:
     return json.dumps(value, ensure_ascii=False)
 
 
+def _as_bytes(value: Any) -> Any:
+    """Undoes how bytes are exported."""
+    if isinstance(value, list):
+        return list(map(_as_bytes, value))
+    if _is_base64(value):
+        return base64.b64decode(value["base64"], validate=True)
+    return None if (text := _as_text(value)) is None else text.encode()
+
+
+def _is_base64(value: Any) -> bool:
+    return isinstance(value, dict) and [*map(type, value.values())] == [str] and "base64" in value
+
+
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for key, value in pairs:
@@ -210,10 +249,11 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-def _misfit(path: tuple[str, ...], what: str) -> Misfit:
+def _misfit(path: tuple[str, ...], what: str, keep_as: str = "text") -> Misfit:
     return Misfit(
         f"{'.'.join(filter(None, path))[:200]!r} {what}. Pass --type "
-        f"{shlex.quote(f'{path[0][:200]}=text')} to keep it as text, or see --dead-letters"
+        f"{shlex.quote(f'{path[0][:200]}={keep_as}')} to keep it as {keep_as}, "
+        "or see --dead-letters"
     )
 
 

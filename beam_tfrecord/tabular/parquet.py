@@ -1,7 +1,7 @@
 """Reads Parquet in batches of bounded size, a few row groups to a worker."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 import pyarrow as pa
@@ -65,7 +65,7 @@ def cut(path: str) -> Iterator[Piece]:
             piece, size = Piece(path, stop, None, rows + 1), 0
 
 
-def read_parquet(piece: Piece, wanted: Sequence[str]) -> Iterator[pa.RecordBatch]:
+def read_parquet(piece: Piece, wanted: Collection[str]) -> Iterator[pa.RecordBatch]:
     with _open(piece.path) as file:
         columns = [name for name in file.schema_arrow.names if name in wanted]
         for index in range(piece.start, piece.stop or 0):

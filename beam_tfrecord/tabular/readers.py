@@ -2,7 +2,7 @@
 
 import dataclasses
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ from beam_tfrecord.tabular.jsonl import JsonLines
 from beam_tfrecord.tabular.options import TextOptions
 from beam_tfrecord.tabular.rows import Piece, Rows, cut, line_splitter, read_rows
 from beam_tfrecord.tabular.sniffing import sniff
-from beam_tfrecord.tabular.types import same_column
+from beam_tfrecord.tabular.types import same_column, same_columns
 
 
 class Part(NamedTuple):
@@ -30,19 +30,27 @@ class Part(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Request:
-    """`wanted` names the columns to read, or is None for all. `stated` has the user's types."""
+    """`wanted` names the columns to read, or is None for all.
+
+    The types in `stated` come from a schema, and those in `chosen` were given one by one.
+    """
 
     options: TextOptions
     wanted: Sequence[str] | None
     stated: dict[str, pa.DataType]
-    as_text: Sequence[str]  # The columns whose values become text, whatever they are.
+    chosen: dict[str, pa.DataType]
     dead_letters: bool
 
     def wants(self, name: str) -> bool:
         return self.wanted is None or same_column(name, self.wanted) is not None
 
-    def type_of(self, name: str) -> Any:
-        return self.stated.get(same_column(name, self.stated) or name)
+    def types_for(self, names: Collection[str]) -> dict[str, pa.DataType]:
+        """The user's types for those of the columns `names` that have one."""
+        return _by_column(self.stated, names) | _by_column(self.chosen, names)
+
+    def verbatim(self, names: Collection[str]) -> dict[str, pa.DataType]:
+        """Those of the columns whose values become text as they are written, whatever they are."""
+        return {name: one for name, one in _by_column(self.chosen, names).items() if is_text(one)}
 
     @property
     def on_damage(self) -> OnDamage | None:
@@ -83,9 +91,10 @@ class Reader(ABC):
 
 class ParquetReader(Reader):
     def survey(self, paths: list[str]) -> None:
+        self._respelled: dict[str, dict[str, str]] = {}
         for index, path in enumerate(paths):
             own = parquet.read_schema(path)
-            own = pa.schema([field for field in own if self.request.wants(field.name)])
+            own = self._agreeing(path, [field for field in own if self.request.wants(field.name)])
             differing = set(own.names) ^ set(self.schema.names) if index else set()
             try:
                 merged = pa.unify_schemas([self.schema, own], promote_options="permissive")
@@ -101,18 +110,34 @@ class ParquetReader(Reader):
                     f"{path}: column {min(differing)!r} is in some files only, "
                     "and has no value in the rows of the others"
                 )
-        for field in self.schema:
-            stated = self.request.type_of(field.name)
-            if stated is not None and is_text(field.type) and not is_text(stated):
-                self.rules[field.name] = Rule(stated, stated=True)
+        for name, stated in self.request.types_for(self.schema.names).items():
+            if is_text(self.schema.field(name).type) and not is_text(stated):
+                self.rules[name] = Rule(stated, stated=True)
+
+    def _agreeing(self, path: str, fields: list[pa.Field]) -> pa.Schema:
+        """A file's columns, in the letter case and the encoding of those of the earlier files."""
+        earlier = {field.name: field for field in self.schema}
+        own = {field.name for field in fields}
+        if respelled := same_columns(sorted(earlier.keys() - own), own - earlier.keys()):
+            self._respelled[path] = respelled
+        for index, field in enumerate(fields):
+            fields[index] = field = field.with_name(respelled.get(field.name, field.name))
+            other = earlier.get(field.name, field)
+            if pa.types.is_dictionary(field.type) != pa.types.is_dictionary(other.type):
+                fields[index] = _decoded(field)
+                at = self.schema.get_field_index(field.name)
+                self.schema = self.schema.set(at, _decoded(other))
+        return pa.schema(fields)
 
     def cut(self, file: FileInfo) -> Iterable[Piece]:
         return parquet.cut(file.path)
 
     def read(self, piece: Piece, on_damage: OnDamage | None) -> Iterator[Part]:
         first_row = piece.line
-        for batch in parquet.read_parquet(piece, self.schema.names):
+        respelled = self._respelled.get(piece.path, {})
+        for batch in parquet.read_parquet(piece, {*self.schema.names, *respelled}):
             table = pa.table(batch)
+            table = table.rename_columns(respelled) if respelled else table
 
             def reject(
                 index: int,
@@ -152,8 +177,8 @@ class CsvReader(Reader):
         self._dialects = {path: sniff(path, request.options) for path in paths}
         self._agree_on_names()
         censuses = {name: Census(name, request.options) for name in self.schema.names}
-        # Text needs no look, and where the user gave every type, a glance at the spelling will do.
-        open_names = [name for name in censuses if not is_text(request.type_of(name))]
+        types, verbatim = request.types_for(censuses), request.verbatim(censuses)
+        open_names = [name for name in censuses if name not in verbatim]
         empty_rows = 0
         runs = (
             run
@@ -161,18 +186,24 @@ class CsvReader(Reader):
             for run in read_csv(Piece(path), dialect, request.on_damage)
         )
         # A column that has been empty so far would pass for text.
-        unstated = [censuses[name] for name in censuses if request.type_of(name) is None]
-        for rows, columns in self._sampled(runs, lambda: all(one.has_values for one in unstated)):
+        unstated = [censuses[name] for name in censuses if name not in types]
+        # Dates are respelled under a schema too, so that files agree with the one it came from.
+        texts = {name: censuses[name] for name in open_names if is_text(types.get(name))}
+        undecided = [*unstated, *texts.values()]
+        for rows, columns in self._sampled(runs, lambda: all(one.has_values for one in undecided)):
             empty_rows += rows.empty_rows
             for name in open_names:
                 censuses[name].add(columns[name], rows.place)
-            if not unstated:
-                break
+            if not unstated and not any(census.may_hold_dates for census in texts.values()):
+                break  # Where the user gave every type, a glance at the spelling will do.
         semicolons = all(dialect.delimiter == ";" for dialect in self._dialects.values())
         for name, census in censuses.items():
-            self.rules[name] = census.rule(
-                request.type_of(name), semicolons=semicolons, lenient=request.dead_letters
-            )
+            if name in texts:
+                rule = census.rule_for_dates() or Rule(types[name])
+            else:
+                lenient = request.dead_letters
+                rule = census.rule(types.get(name), semicolons=semicolons, lenient=lenient)
+            self.rules[name] = rule
             self.notes += census.notes
         if empty_rows:
             self.notes.append(f"rows of delimiters alone are left out: {empty_rows} seen")
@@ -209,24 +240,39 @@ class CsvReader(Reader):
 class JsonReader(Reader):
     def survey(self, paths: list[str]) -> None:
         request = self.request
-        self._lines = JsonLines(request.wanted, request.as_text)
+        as_text = request.verbatim(request.chosen)
+        censuses = self._look(paths, JsonLines(request.wanted, as_text))
+        # Only the look shows whether another key differs from such a one in letter case alone.
+        rest = self.schema.names - request.verbatim(self.schema.names).keys()
+        folded = set(map(str.casefold, as_text))
+        if others := {key for key in rest if key.casefold() in folded}:
+            censuses = self._look(paths, JsonLines(request.wanted, as_text, others))
+        types = request.types_for(self.schema.names)
+        for name, census in censuses.items():
+            self.rules[name] = (
+                census.rule_for_text()
+                if name not in types or is_text(types[name])
+                else census.rule(types[name], semicolons=False, lenient=False)
+            )
+            self.notes += census.notes
+
+    def _look(self, paths: list[str], lines: JsonLines) -> dict[str, Census]:
+        request, self._lines = self.request, lines
         censuses: dict[str, Census] = {}
         for rows, table in self._sampled(
             run for path in paths for run in self._read(Piece(path), request.on_damage, widen=True)
         ):
+            names = table.column_names
+            verbatim, types = request.verbatim(names), request.types_for(names)
             for field in table.schema:
-                if is_text(field.type):
+                is_timed = field.name in types and pa.types.is_temporal(types[field.name])
+                has_digits = is_timed and request.options.date_format and field.type == pa.int64()
+                if has_digits or (is_text(field.type) and field.name not in verbatim):
                     census = censuses.setdefault(field.name, Census(field.name, request.options))
-                    census.add(table[field.name].combine_chunks(), rows.place)
-        self.schema = self._lines.schema
-        for name, census in censuses.items():
-            stated = request.type_of(name)
-            self.rules[name] = (
-                census.rule_for_text()
-                if stated is None
-                else census.rule(stated, semicolons=False, lenient=False)
-            )
-            self.notes += census.notes
+                    cells = table[field.name].cast(pa.large_string()).combine_chunks()
+                    census.add(cells, rows.place)
+        self.schema = lines.schema
+        return censuses
 
     def cut(self, file: FileInfo) -> Iterable[Piece]:
         return cut(file.path, file.size, line_splitter(), self.request.options.encoding)
@@ -242,6 +288,14 @@ class JsonReader(Reader):
         for rows in read_rows(piece, line_splitter(), options.encoding):
             rows = rows.take(np.flatnonzero(rows.lines > (options.skip_rows or 0)))
             yield from self._lines.read(rows, on_damage, widen=widen)
+
+
+def _by_column(types: dict[str, pa.DataType], names: Collection[str]) -> dict[str, pa.DataType]:
+    return {column: types[name] for column, name in same_columns(types, names).items()}
+
+
+def _decoded(field: pa.Field) -> pa.Field:
+    return field.with_type(field.type.value_type) if pa.types.is_dictionary(field.type) else field
 
 
 READERS: dict[str, type[Reader]] = {"parquet": ParquetReader, "csv": CsvReader, "jsonl": JsonReader}

@@ -1,10 +1,11 @@
-"""The types that users can give to columns by name."""
+"""Finds the columns that users name, such as `price` or `user.id`, to keep or to retype them."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 import pyarrow as pa
 
-from beam_tfrecord.example.schema import Schema, as_schema
+from beam_tfrecord.example.schema import Schema, as_schema, as_sequence_schema
 
 TYPES = {
     "text": pa.large_string(),
@@ -17,6 +18,9 @@ TYPES = {
     "instant": pa.timestamp("us", "UTC"),
 }
 
+# The keys from a column down to a field inside it.
+Path = tuple[str, ...]
+
 
 def named_type(name: str) -> pa.DataType:
     if name not in TYPES:
@@ -24,13 +28,30 @@ def named_type(name: str) -> pa.DataType:
     return TYPES[name]
 
 
-def with_types(schema: pa.Schema, types: Mapping[str, str]) -> pa.Schema:
-    """`schema`, with the values of some columns given another type. Lists stay lists."""
-    for name, type_name in types.items():
-        index = schema.get_field_index(find_column(name, schema.names))
-        field = schema.field(index)
-        schema = schema.set(index, field.with_type(_with_leaf(field.type, named_type(type_name))))
-    return schema
+def with_types(schema: Any, types: Mapping[str, str]) -> Any:
+    """An Arrow schema or a `Schema`, with other types for some values. Lists stay lists."""
+    if not types:
+        return schema
+    if isinstance(schema, Schema):
+        retyped = with_types(schema.to_arrow(), types)
+        return as_sequence_schema(retyped) if schema.is_sequence else as_schema(retyped)
+    chosen = {find_field(name, schema)[0]: named_type(kind) for name, kind in types.items()}
+
+    def change(path: Path, field: pa.Field) -> pa.Field:
+        return field.with_type(_with_leaf(field.type, chosen[path])) if path in chosen else field
+
+    return pa.schema(_changed(schema, change), schema.metadata)
+
+
+def pruned(schema: pa.Schema, names: Sequence[str]) -> pa.Schema:
+    """Only what `names` stand for, with the structs around it and the fields inside it."""
+    kept = {find_field(name, schema)[0] for name in names}
+    around = {above for path in kept for above in _down_to(path)}
+
+    def change(path: Path, field: pa.Field) -> pa.Field | None:
+        return field if path in around or not kept.isdisjoint(_down_to(path)) else None
+
+    return pa.schema(_changed(schema, change), schema.metadata)
 
 
 def adjusted(schema: Schema, columns: Sequence[str] | None, types: Mapping[str, str]) -> Schema:
@@ -38,7 +59,8 @@ def adjusted(schema: Schema, columns: Sequence[str] | None, types: Mapping[str, 
     if columns is not None:
         names = schema.names
         schema = schema.select(same_column(name, names) or name for name in columns)
-    return as_schema(with_types(schema.to_arrow(), types)) if types else schema
+    retyped: Schema = with_types(schema, types)
+    return retyped
 
 
 def leaf_type(arrow: pa.DataType) -> pa.DataType:
@@ -53,12 +75,62 @@ def same_column(name: str, names: Collection[str]) -> str | None:
     return alike[0] if len(alike) == 1 else None
 
 
+def same_columns(wanted: Iterable[str], names: Iterable[str]) -> dict[str, str]:
+    """From each of `names` that `same_column` finds, to the one of `wanted` that it is found by."""
+    alike: dict[str, list[str]] = {}
+    for name in names:
+        alike.setdefault(name.casefold(), []).append(name)
+    found: dict[str, str] = {}
+    for name in wanted:
+        column = same_column(name, alike.get(name.casefold(), ()))
+        if column is not None and found.get(column) != column:
+            found[column] = name
+    return found
+
+
 def find_column(name: str, names: Collection[str]) -> str:
     names = list(names)
     if (found := same_column(name, names)) is None:
         some = ", ".join(map(repr, names[:20])) + (", ..." if len(names) > 20 else "")
         raise ValueError(f"the input has no column {name!r}" + (f": it has {some}" if some else ""))
     return found
+
+
+def find_field(name: str, schema: pa.Schema) -> tuple[Path, pa.Field]:
+    """A column, or a field inside one."""
+    if (index := schema.get_field_index(name)) >= 0:
+        return (name,), schema.field(index)
+    fields = {".".join(path): (path, field) for path, field in _all_fields(schema)}
+    return fields[find_column(name, fields)]
+
+
+def _all_fields(fields: Iterable[pa.Field], above: Path = ()) -> Iterator[tuple[Path, pa.Field]]:
+    for field in fields:
+        yield (*above, field.name), field
+        yield from _all_fields(_inner_fields(field.type), (*above, field.name))
+
+
+def _changed(
+    fields: Iterable[pa.Field],
+    change: Callable[[Path, pa.Field], pa.Field | None],
+    above: Path = (),
+) -> Iterator[pa.Field]:
+    """Applies `change` at every depth. A field for which it gives None is left out."""
+    for field in fields:
+        path = (*above, field.name)
+        inner = _inner_fields(field.type)
+        if (changed := list(_changed(inner, change, path))) != inner:
+            field = field.with_type(_with_leaf(field.type, pa.struct(changed)))
+        if (kept := change(path, field)) is not None:
+            yield kept
+
+
+def _down_to(path: Path) -> Iterator[Path]:
+    return (path[: depth + 1] for depth in range(len(path)))
+
+
+def _inner_fields(arrow: pa.DataType) -> list[pa.Field]:
+    return list(leaf) if pa.types.is_struct(leaf := leaf_type(arrow)) else []
 
 
 def _with_leaf(arrow: pa.DataType, leaf: pa.DataType) -> pa.DataType:

@@ -87,6 +87,7 @@ class _ReadTables(Read):
         files: FileSet | None,
         schema: Any,
         columns: Sequence[str] | None,
+        strict: bool,
         compression_type: AnyOptions,
         with_filename: bool,
         options: ReadOptions,
@@ -100,8 +101,10 @@ class _ReadTables(Read):
             with_filename=with_filename,
             **options,
         )
+        if strict and columns is not None:
+            raise ValueError("strict=True refuses other features, and columns= skips them")
         self._columns = columns
-        self._coder = None if files and schema is None else _table_coder(schema, columns)
+        self._coder = None if files and schema is None else _table_coder(schema, columns, strict)
 
     def step_arguments(self, pipeline: beam.Pipeline) -> tuple[Any, list[Any]]:
         if self._coder is not None:
@@ -116,6 +119,7 @@ class ReadFromTFRecordBatched(_ReadTables):
     """Emits Examples as `pyarrow.Table`s, each from about 1 MiB of records, or more if very wide.
 
     With no schema it infers one from a sample, and a record that does not fit is an error.
+    With `strict`, so is a feature outside a given schema.
     """
 
     def __init__(
@@ -124,13 +128,14 @@ class ReadFromTFRecordBatched(_ReadTables):
         schema: Any = None,
         *,
         columns: Sequence[str] | None = None,
+        strict: bool = False,
         compression_type: AnyOptions = "auto",
         validate: bool = True,
         with_filename: bool = False,
         **options: Unpack[ReadOptions],
     ) -> None:
         files = FileSet(file_pattern, validate)
-        super().__init__(files, schema, columns, compression_type, with_filename, options)
+        super().__init__(files, schema, columns, strict, compression_type, with_filename, options)
 
 
 class ReadAllFromTFRecordBatched(_ReadTables):
@@ -141,11 +146,12 @@ class ReadAllFromTFRecordBatched(_ReadTables):
         schema: Any,
         *,
         columns: Sequence[str] | None = None,
+        strict: bool = False,
         compression_type: AnyOptions = "auto",
         with_filename: bool = False,
         **options: Unpack[ReadOptions],
     ) -> None:
-        super().__init__(None, schema, columns, compression_type, with_filename, options)
+        super().__init__(None, schema, columns, strict, compression_type, with_filename, options)
 
 
 class WriteToTFRecord(Write):
@@ -237,15 +243,15 @@ def _as_tables(block: Block, on_damage: OnDamage | None, coder: ProtoCoder) -> I
         yield table
 
 
-def _table_coder(schema: Any, columns: Sequence[str] | None) -> ProtoCoder:
-    return coder_for(schema if columns is None else as_schema(schema).select(columns))
+def _table_coder(schema: Any, columns: Sequence[str] | None, strict: bool) -> ProtoCoder:
+    return coder_for(
+        schema if columns is None else as_schema(schema).select(columns), strict=strict
+    )
 
 
 def _infer_coder(
     files: Any, reader: BlockReader, columns: Sequence[str] | None, dead_letters: bool
 ) -> list[ProtoCoder]:
     found = files.match()
-    schema = sampled_schema(found, reader, dead_letters=dead_letters)
-    if columns is None or not found:
-        return [coder_for(schema, strict=True)]
-    return [_table_coder(schema, columns)]
+    schema = sampled_schema(found, reader, columns, dead_letters=dead_letters)
+    return [_table_coder(schema, columns if found else None, strict=columns is None)]

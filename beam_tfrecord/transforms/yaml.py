@@ -1,14 +1,17 @@
 """The transforms of Beam YAML, which take and give schema rows. `providers.yaml` lists them."""
 
+import datetime
 import keyword
-import re
+import unicodedata
 from collections.abc import Mapping
+from operator import attrgetter
 from typing import Any, Optional
 
 import apache_beam as beam
 import pyarrow as pa
 from apache_beam.typehints.row_type import RowTypeConstraint
 from apache_beam.typehints.schemas import named_tuple_from_schema, schema_from_element_type
+from apache_beam.utils.timestamp import Timestamp
 
 from beam_tfrecord.core.errors import Damage
 from beam_tfrecord.core.patterns import match_files
@@ -17,7 +20,7 @@ from beam_tfrecord.example.schema import as_schema
 from beam_tfrecord.reading.blocks import BlockReader, read_blocks
 from beam_tfrecord.sequencefile.decoding import PairDecoder
 from beam_tfrecord.sequencefile.reader import SequenceFileReader
-from beam_tfrecord.tabular.types import adjusted
+from beam_tfrecord.tabular.types import adjusted, leaf_type
 from beam_tfrecord.transforms.sampling import sampled_schema
 from beam_tfrecord.transforms.sequencefile import ReadFromSequenceFile, WriteToSequenceFile
 from beam_tfrecord.transforms.tfrecord import ReadFromTFRecord, WriteToTFRecord
@@ -45,7 +48,7 @@ def read_examples(
 ) -> Any:
     """Reads TFRecord files as rows with a field for each feature."""
     found = schema or sampled_schema(
-        match_files(path), BlockReader("tfrecord"), dead_letters=bool(error_handling)
+        match_files(path), BlockReader("tfrecord"), columns, dead_letters=bool(error_handling)
     )
     known = adjusted(as_schema(found), columns or None, types or {})
     fields = {name: _field_name(name) for name in known.names}
@@ -54,9 +57,14 @@ def read_examples(
     row_type = RowTypeConstraint.from_fields(
         [(fields[field.name], _hint(field.type, field.nullable)) for field in known.to_arrow()]
     )
-    to_row = beam.Map(lambda row: beam.Row(**{fields[name]: row[name] for name in fields}))
+    timed = [one.name for one in known.to_arrow() if pa.types.is_timestamp(leaf_type(one.type))]
+
+    def as_row(row: dict[str, Any]) -> Any:
+        row.update((name, _as_timestamps(row[name])) for name in timed)
+        return beam.Row(**{fields[name]: row[name] for name in fields})
+
     read = ReadFromTFRecord(path, coder_for(known, strict=not (schema or columns)))
-    return _read(start, read, to_row.with_output_types(row_type), error_handling)
+    return _read(start, read, beam.Map(as_row).with_output_types(row_type), error_handling)
 
 
 @beam.ptransform_fn
@@ -88,12 +96,14 @@ def write_examples(
     error_handling: Mapping[str, Any] | None = None,
     **keywords: Any,
 ) -> Any:
-    """Writes rows as Examples. Further keys are the arguments of `WriteToTFRecord`."""
+    """Writes rows as Examples. `destination` names a field. Other keys are `WriteToTFRecord`'s."""
     coder = (
         ExampleProtoCoder(schema or _row_class(rows), feature_names=feature_names)
         if feature_names or not schema
         else coder_for(schema)
     )
+    if field := keywords.get("destination"):
+        keywords["destination"] = attrgetter(field)
     write = WriteToTFRecord(path, coder, file_name_suffix, **keywords)
     return _write(rows, rows.element_type, write, error_handling)
 
@@ -185,10 +195,18 @@ def _pair_types(path: Any, decoder: PairDecoder) -> pa.Schema:
     return pa.schema({"key": pa.binary(), "value": pa.binary()})
 
 
+def _as_timestamps(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_as_timestamps, value))
+    return value and Timestamp.from_utc_datetime(value.replace(tzinfo=datetime.UTC))
+
+
 def _field_name(feature: str) -> str:
     """Beam's fields are Python names, so image/encoded becomes image_encoded."""
-    name = re.sub(r"\W", "_", feature, flags=re.ASCII)
-    return name if name[:1].isalpha() and not keyword.iskeyword(name) else f"f_{name}"
+    letters = unicodedata.normalize("NFKC", feature)
+    name = "".join(letter if f"_{letter}".isidentifier() else "_" for letter in letters)
+    is_usable = name.isidentifier() and name[0] != "_" and not keyword.iskeyword(name)
+    return name if is_usable else f"f_{name}"
 
 
 def _hint(arrow: pa.DataType, nullable: bool) -> Any:
@@ -200,6 +218,8 @@ def _hint(arrow: pa.DataType, nullable: bool) -> Any:
         hint = beam.typehints.List[_hint(arrow.value_type, False)]
     elif types.is_integer(arrow) or types.is_floating(arrow):
         hint = int if types.is_integer(arrow) else float
+    elif types.is_timestamp(arrow) or types.is_date(arrow):
+        hint = Timestamp if types.is_timestamp(arrow) else datetime.date
     elif arrow in (pa.string(), pa.large_string(), pa.bool_()):
         hint = bool if arrow == pa.bool_() else str
     else:

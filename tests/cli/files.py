@@ -1,5 +1,8 @@
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
+
 import beam_tfrecord as bt
 
 
@@ -21,6 +24,11 @@ def write_pairs(name, classes, pairs, **keywords):
     with bt.SequenceFileWriter(name, *classes, **keywords) as writer:
         for pair in pairs:
             writer.write(*pair)
+    return name
+
+
+def parquet(name, columns, **keywords):
+    pq.write_table(pa.table(columns), write(name, b""), **keywords)
     return name
 
 

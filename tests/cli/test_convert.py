@@ -1,5 +1,6 @@
 import datetime
 import decimal
+import glob
 import gzip
 import json
 import os
@@ -241,6 +242,59 @@ def test_the_input_is_never_written_over(fails, arguments):
     os.symlink("data", "link")
     assert "is part of the input" in fails("convert", *arguments)
     assert len(features("data")) == 2
+
+
+@pytest.mark.parametrize(
+    ("files", "pattern"),
+    [
+        ([f"d/t-0000{n}-of-00003.tfrecord.gz" for n in range(3)], "d/*"),
+        (["part-9.tfrecord", "part-10.tfrecord"], "*"),
+        (["test.tfrecord", "train.tfrecord", "valid.tfrecord"], "*.tfrecord"),
+        ([f"{split}/part-00000-of-00001.tfrecord.gz" for split in "abc"], "*/"),
+    ],
+)
+def test_a_shell_glob_with_no_output_after_it_costs_no_shard(fails, files, pattern):
+    for name in files:
+        write_records(write(name, b""), numbered(2))
+    assert "OUTPUT seems to be missing" in fails("convert", *sorted(glob.glob(pattern)))
+    assert [len(features(name)) for name in files] == [2] * len(files)
+
+
+def test_a_merge_can_be_repeated(succeeds):
+    inputs = [write_records(name, numbered(2)) for name in ("a.tfrecord", "b.tfrecord")]
+    for _ in range(2):
+        succeeds("convert", *inputs, "all.tfrecord")
+    assert len(features("all.tfrecord")) == 4
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "a back.jsonl --schema s.jsonl --dead-letters s.jsonl",
+        "a s.jsonl --schema s.jsonl",
+        "a out/part --dead-letters ./out/part-00000-of-00001.tfrecord.gz",
+    ],
+)
+def test_neither_the_schema_nor_a_shard_is_written_over(fails, arguments):
+    write_records("a", numbered(1))
+    write("s.jsonl", '{"n": 7}\n')
+    assert "Write elsewhere" in fails("convert", *arguments.split())
+    assert listing() == ["a", "s.jsonl"] and Path("s.jsonl").read_text() == '{"n": 7}\n'
+
+
+def test_shards_that_a_rerun_leaves_are_pointed_out(run):
+    write_records("out.tfrecord", numbered(4))
+    assert run("convert", "out.tfrecord", "out", "--shards", 2).err == ""
+    assert run("convert", "out.tfrecord", "out.jsonl").err == ""
+    note = run("convert", "out.tfrecord", "out", "--compression", "zstd").err
+    assert "did not replace out-00000-of-00002.tfrecord.gz and 1 more" in note
+
+
+def test_a_pipe_is_refused_by_name(fails):
+    ends = os.pipe()
+    assert f"/dev/fd/{ends[0]}: a pipe cannot be read" in fails("count", f"/dev/fd/{ends[0]}")
+    for end in ends:
+        os.close(end)
 
 
 @pytest.mark.parametrize(

@@ -1,16 +1,10 @@
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
 import beam_tfrecord as bt
-from tests.cli.files import column, rows, write
-
-
-def parquet(name, columns, **keywords):
-    pq.write_table(pa.table(columns), write(name, b""), **keywords)
-    return name
+from tests.cli.files import column, parquet, rows, write
 
 
 def test_row_groups_are_shared_out_and_each_row_comes_once(small_runs):

@@ -11,7 +11,7 @@ from beam_tfrecord import (
 )
 from beam_tfrecord.example.coder import coder_for
 from beam_tfrecord.example.features import is_example, parse_features
-from beam_tfrecord.reading.inference import infer_from_blocks, survey_blocks
+from beam_tfrecord.reading.inference import survey_blocks
 from tests.example.support import example, sequence_example
 
 
@@ -51,7 +51,7 @@ def test_a_sample_makes_features_optional_and_needs_many_lists_to_fix_a_length(w
         VarLenFeature(float),
         FixedLenFeature([2], float, optional=True),
     )
-    assert infer_from_blocks(read_blocks(path)).specs == many
+    assert survey_blocks(read_blocks(path)).schema(complete=False).specs == many
 
 
 @pytest.mark.parametrize(
@@ -85,7 +85,7 @@ def test_a_bad_record_is_an_error_with_its_place_or_is_skipped_whole(write, bad,
     path = write(good, bad, good)
     with pytest.raises(ExampleError, match=f"data, byte {len(good) + 16}: {message}"):
         infer_schema(path)
-    assert infer_from_blocks(read_blocks(path), skip_bad=True).names == ["x"]
+    assert survey_blocks(read_blocks(path), skip_bad=True).schema().names == ["x"]
 
 
 def test_statistics_give_kind_shape_and_presence(write):

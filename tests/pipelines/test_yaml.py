@@ -1,7 +1,10 @@
 import json
+from datetime import date
 from pathlib import Path
 
+import numpy as np
 import pytest
+from apache_beam.typehints.schemas import typing_from_runner_api, typing_to_runner_api
 from apache_beam.yaml import main as yaml_main
 
 import beam_tfrecord as bt
@@ -67,6 +70,21 @@ def test_examples_arrive_as_typed_rows_and_keep_their_names_on_request():
         step("WriteExamples", path="out/part", feature_names={"image_name": "image/name"}),
     )
     assert list(map(coder.decode, bt.tf_record_iterator("out", "GZIP"))) == rows[:2]
+
+
+def test_times_and_names_in_any_script_pass_through_and_a_field_is_a_destination():
+    row = {"名前": 1, "住所": 19_723, "größe": [1_704_067_200_000_001, 5]}
+    schema = {name: bt.FixedLenFeature(np.shape(value), int) for name, value in row.items()}
+    write_records("a", [bt.ExampleProtoCoder(schema).encode(row)])
+    types = {"größe": "instant"}
+    if typing_from_runner_api(typing_to_runner_api(date)) is date:  # Older Beams have no dates.
+        types["住所"] = "date"
+    run(
+        step("ReadExamples", path="a", types=types),
+        step("Filter", language="python", keep="größe[1].micros == 5"),
+        step("WriteExamples", path="out/part", destination="名前"),
+    )
+    assert features("out/1") == features("a")
 
 
 def test_the_schema_comes_from_a_sample_and_what_does_not_fit_it_is_set_aside(monkeypatch):

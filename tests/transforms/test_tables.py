@@ -131,9 +131,19 @@ def test_rows_of_a_table_are_rejected_one_by_one(tmp_path):
 
 
 def test_tables_with_different_schemas_fail_before_the_commit(tmp_path):
-    with pytest.raises(Exception, match="differ in their schemas"):
-        run([pa.table({"a": [1]}), pa.table({"a": [1.5]})], WriteToTFRecordBatched(tmp_path / "x"))
+    with pytest.raises(Exception, match=r"differ in their schemas.* 'a' of (int64|double), where"):
+        tables = [pa.table({"same": [0], "a": [value]}) for value in (1, 1.5)]
+        run(tables, WriteToTFRecordBatched(tmp_path / "x"))
     assert not list(tmp_path.iterdir())
+
+
+def test_a_strict_reader_refuses_features_outside_its_schema(tmp_path):
+    run([pa.table({"a": [1], "b": [2]})], WriteToTFRecordBatched(tmp_path / "x"))
+    schema = pa.schema({"a": pa.int64()})
+    with pytest.raises(Exception, match="'b' is not in the schema"), pipeline() as p:
+        p | ReadFromTFRecordBatched(tmp_path, schema, strict=True)
+    with pytest.raises(ValueError, match="columns= skips them"):
+        ReadFromTFRecordBatched(tmp_path, schema, columns=["a"], strict=True)
 
 
 class Sale(NamedTuple):

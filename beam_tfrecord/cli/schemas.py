@@ -1,0 +1,89 @@
+"""The schema that `convert` works by: the one of `--schema`, or one inferred from the records."""
+
+import argparse
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import beam_tfrecord as bt
+from beam_tfrecord.cli.arguments import TEXT_FLAGS
+from beam_tfrecord.cli.inputs import RECORD_FORMATS
+
+_COMPARED_RECORDS = 100
+
+
+def schema_format(arguments: argparse.Namespace) -> str | None:
+    """The format of the table that `--schema` names, if it names one."""
+    if arguments.schema is None:
+        return None
+    first = bt.match_files(arguments.schema)[0].path
+    found = None if first.lower().endswith(".pbtxt") else bt.detect_format(first)
+    return None if found in RECORD_FORMATS else found
+
+
+def text_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    given = {flag: getattr(arguments, flag) for flag in TEXT_FLAGS if flag != "sample"}
+    return {flag: value for flag, value in given.items() if value is not None}
+
+
+def table_schema(arguments: argparse.Namespace, *, input_is_text: bool) -> bt.Schema:
+    """What converting the table of `--schema` with the same flags would write."""
+
+    def look(options: dict[str, Any]) -> bt.Schema:
+        return bt.TabularFiles(
+            arguments.schema,
+            columns=arguments.columns,
+            types=dict(arguments.types),
+            dead_letters=bool(arguments.dead_letters),
+            **options,
+        ).schema
+
+    options = text_options(arguments)
+    if input_is_text:  # Flags for its layout, such as --names, may not be meant for both.
+        with contextlib.suppress(ValueError):
+            return look({flag: options[flag] for flag in options.keys() & {"null", "date_format"}})
+    return look(options)
+
+
+def written_schema(arguments: argparse.Namespace) -> bt.Schema | None:
+    """The TensorFlow Metadata schema of `--schema`."""
+    return arguments.schema and bt.as_schema(bt.match_files(arguments.schema)[0].path)
+
+
+def export_schema(arguments: argparse.Namespace) -> bt.Schema:
+    """By which Examples become the rows of Parquet or JSON Lines."""
+    if schema_format(arguments):
+        schema = table_schema(arguments, input_is_text=False)
+    else:
+        schema = written_schema(arguments) or _inferred_schema(arguments)
+        schema = schema.select(arguments.columns) if arguments.columns else schema
+        schema = bt.with_types(schema, dict(arguments.types))
+    if not schema.names:
+        raise ValueError("the input has no features, so the output would have no columns")
+    if arguments.schema and arguments.columns:
+        _refuse_other_case(schema, arguments)
+    return schema
+
+
+def _inferred_schema(arguments: argparse.Namespace) -> bt.Schema:
+    skip_bad = bool(arguments.dead_letters)
+    return bt.survey_blocks(
+        _blocks(arguments), skip_bad=skip_bad, columns=arguments.columns
+    ).schema()
+
+
+def _refuse_other_case(schema: bt.Schema, arguments: argparse.Namespace) -> None:
+    """Features outside `--columns` are skipped, so such a column would come out empty."""
+    first = bt.survey_blocks(_blocks(arguments), _COMPARED_RECORDS, skip_bad=True)
+    stored = {feature.name for feature in first.statistics()}
+    others = {name.casefold(): name for name in stored - schema.columns.keys()}
+    for name in schema.columns.keys() - stored:
+        if other := others.get(name.casefold()):
+            raise ValueError(f"the records have no feature {name!r}: they spell it {other!r}")
+
+
+def _blocks(arguments: argparse.Namespace) -> Iterator[bt.Block]:
+    on_damage = (lambda damage: None) if arguments.dead_letters else None
+    return bt.read_blocks(
+        arguments.input, on_damage=on_damage, max_record_bytes=arguments.max_record_size
+    )

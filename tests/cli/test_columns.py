@@ -1,0 +1,172 @@
+"""--columns, --type and --schema, alone and together, on the way there and back."""
+
+import datetime
+import json
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import beam_tfrecord as bt
+from tests.cli.files import column, features, parquet, rows, write, write_records
+
+USER = {"user": {"id": 1, "email": "a@b.c", "visits": [{"at": 5, "ip": "x"}]}, "y": 2}
+
+
+def lines(name, *objects):
+    return write(name, "".join(json.dumps(one) + "\n" for one in objects))
+
+
+def exported(name):
+    return list(map(json.loads, Path(name).read_text().splitlines()))
+
+
+@pytest.mark.parametrize("kind", ["jsonl", "parquet"])
+def test_a_nested_name_keeps_that_field_alone(kind):
+    path = lines("a", USER) if kind == "jsonl" else parquet("a", pa.Table.from_pylist([USER]))
+    assert rows(path, columns=["user.id", "y"]) == [{"user.id": 1, "y": 2}]
+    assert rows(path, columns=["user.visits.at"]) == [{"user.visits.at": 5}]
+    assert rows(path, columns=["user.visits"])[0].keys() == {"user.visits.at", "user.visits.ip"}
+    assert len(rows(path, columns=["user.id", "user"])[0]) == 4
+    with pytest.raises(ValueError, match=r"no column 'user\.nope': it has 'user', 'user\.id'"):
+        rows(path, columns=["user.nope"])
+
+
+def test_a_nested_field_takes_a_type(fails):
+    lines("a.jsonl", {"o": {"amount": 20000001, "n": 1}}, {"o": {"amount": 1.5, "n": 2}})
+    assert "--type COLUMN=float" in fails("convert", "a.jsonl", "o")
+    assert column("o.amount", "a.jsonl", types={"o.amount": "float"}) == [20000000.0, 1.5]
+
+
+def test_an_optional_key_in_a_list_of_objects_can_be_left_out(fails):
+    lines("a.jsonl", {"turns": [{"text": "a"}, {"text": "b", "weight": 0}]})
+    assert "only some of its objects have a key" in fails("convert", "a.jsonl", "o")
+    assert rows("a.jsonl", columns=["turns.text"]) == [{"turns.text": [b"a", b"b"]}]
+
+
+@pytest.mark.parametrize("columns", [None, ["ID", "z"]])
+def test_parquet_files_may_differ_in_letter_case_and_in_categories(columns):
+    parquet("in/a.parquet", {"ID": [1], "z": pa.array(["x"]).dictionary_encode()})
+    parquet("in/b.parquet", {"id": [2], "z": ["y"]})
+    assert rows("in", columns=columns) == [{"ID": 1, "z": b"x"}, {"ID": 2, "z": b"y"}]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"), [("a.csv", "T,t\n1,2\n"), ("a.jsonl", '{"T":1}\n{"T":1,"t":2}')]
+)
+def test_an_exact_name_leaves_its_twin_in_another_case_alone(name, text):
+    assert rows(write(name, text), types={"t": "text"})[-1] == {"T": 1, "t": b"2"}
+    files = bt.TabularFiles(name, columns=["t"])
+    assert files.schema.names == ["t"]
+    assert files.notes == ["column 'T' is left out, as the input also has 't'"]
+
+
+def test_a_partition_column_takes_a_type():
+    parquet("in/d=1970-01-03/n=7/a.parquet", {"v": [1]})
+    assert rows("in", types={"d": "date", "n": "text"}) == [{"v": 1, "d": 2, "n": b"7"}]
+    with pytest.raises(ValueError, match=r"a\.parquet: column 'd' holds '1970-01-03'"):
+        rows("in", types={"d": "int"})
+
+
+def test_numbers_become_dates_only_by_a_format():
+    lines("a.jsonl", {"day": 19700103, "days": [1]})
+    assert column("day", "a.jsonl", types={"day": "date"}, date_format="%Y%m%d") == [2]
+    for path, name in [("a.jsonl", "day"), ("a.jsonl", "days"), (parquet("b", {"t": [1]}), "t")]:
+        with pytest.raises(ValueError, match="could count any unit of time"):
+            rows(path, types={name: "timestamp"})
+
+
+@pytest.mark.parametrize("schema", ["train.csv", "schema.pbtxt"])
+def test_dates_are_stored_alike_with_and_without_a_schema(succeeds, small_runs, schema):
+    succeeds("convert", write("train.csv", "id,day\n1,31/01/2024\n"), "train.gz")
+    write("schema.pbtxt", succeeds("schema", "train.gz", "--pbtxt"))
+    write("eval.csv", "id,day\n" + "2,01/02/2024\n" * 100 + "3,28/02/2024\n")
+    succeeds("convert", "eval.csv", "eval.gz", "--schema", schema)
+    assert features("eval.gz")[-2:] == [
+        {"id": [2], "day": [b"2024-02-01"]},
+        {"id": [3], "day": [b"2024-02-28"]},
+    ]
+    succeeds("convert", "eval.csv", "eval.gz", "--schema", schema, "--type", "day=text")
+    assert features("eval.gz")[-1]["day"] == [b"28/02/2024"]
+
+
+def test_flags_for_the_layout_of_the_input_need_not_fit_the_schemas_table(succeeds):
+    write("train.csv", "a,b\n1,2.5\n")
+    write("eval.csv", "3,4\n")
+    succeeds("convert", "eval.csv", "o.gz", "--names", "a,b", "--schema", "train.csv")
+    assert features("o.gz") == [{"a": [3], "b": [4.0]}]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "flags", "back"),
+    [
+        ("a.csv", "ID,Price,x\n1,1.5,0\n", "--columns id,price", {"id": 1, "price": 1.5}),
+        ("a.csv", "n,d\n1,01/02/2024\n", "--date-format %d/%m/%Y", {"n": 1, "d": "2024-02-01"}),
+        ("a.jsonl", '{"m":"x"}\n{"m":1}\n', "--type m=text", {"m": "1"}),
+        ("a.jsonl", json.dumps(USER), "--columns user.id", {"user": {"id": 1}}),
+        (
+            "a.jsonl",
+            '{"b":"x"}\n{"b":{"base64":"/w=="}}',
+            "--type b=bytes",
+            {"b": {"base64": "/w=="}},
+        ),
+    ],
+)
+def test_the_same_flags_lead_back(succeeds, name, text, flags, back):
+    succeeds("convert", write(name, text), "a.gz", *flags.split())
+    succeeds("convert", "a.gz", "back.jsonl", "--schema", name, *flags.split())
+    assert exported("back.jsonl")[-1] == back
+
+
+def test_exported_bytes_come_back_as_bytes(fails):
+    lines("a.jsonl", {"b": "x", "c": ["y"]}, {"b": {"base64": "/w=="}, "c": [{"base64": "AA=="}]})
+    assert "--type b=bytes" in fails("convert", "a.jsonl", "o")
+    found = rows("a.jsonl", types={"b": "bytes", "c": "bytes"})
+    assert found == [{"b": b"x", "c": b"y"}, {"b": b"\xff", "c": b"\0"}]
+
+
+def test_the_way_back_drops_and_blanks_no_feature(succeeds, fails):
+    succeeds("convert", write("a.csv", "ID,x\n1,2\n"), "a.gz", "--columns", "id,x")
+    back = "convert", "a.gz", "back.jsonl", "--schema", "a.csv"
+    assert "feature 'id' is not in the schema" in fails(*back)
+    assert "they spell it 'id'" in fails(*back, "--columns", "ID")
+    succeeds(*back, "--columns", "x")
+    assert exported("back.jsonl") == [{"x": 2}]
+
+
+def test_a_time_in_another_unit_is_never_exported_as_a_placeholder(succeeds, fails):
+    parquet("a.parquet", {"t": pa.array([datetime.datetime(2024, 1, 1)], pa.timestamp("ms"))})
+    succeeds("convert", "a.parquet", "a.gz", "--type", "t=timestamp")
+    back = "convert", "a.gz", "back.jsonl", "--schema", "a.parquet"
+    assert "Check the schema's unit" in fails(*back)
+    succeeds(*back, "--type", "t=timestamp")
+    assert exported("back.jsonl") == [{"t": "2024-01-01 00:00:00.000000"}]
+
+
+def test_categories_do_not_claim_an_order_that_they_lost(succeeds):
+    sizes = pa.DictionaryArray.from_arrays([1, 0], ["small", "large"], ordered=True)
+    succeeds("convert", parquet("a.parquet", {"size": sizes}), "a.gz")
+    succeeds("convert", "a.gz", "back.parquet", "--schema", "a.parquet")
+    back = pq.read_table("back.parquet")["size"]
+    assert back.to_pylist() == ["large", "small"] and not back.type.ordered
+
+
+def test_context_features_of_sequence_examples_take_a_type(succeeds):
+    coder = bt.SequenceExampleProtoCoder(
+        {"id": bt.FixedLenFeature([], str)}, {"steps": bt.VarLenFeature(int)}
+    )
+    write_records("a", [coder.encode({"id": "x", "steps": [[1]]})])
+    succeeds("convert", "a", "o.jsonl", "--columns", "id", "--type", "id=text")
+    assert exported("o.jsonl") == [{"id": "x"}]
+
+
+def test_a_feature_of_two_kinds_matters_only_if_it_is_chosen(succeeds, fails):
+    def record(odd):
+        schema = {"id": bt.FixedLenFeature([], int), "odd": bt.FixedLenFeature([], type(odd))}
+        return bt.ExampleProtoCoder(schema).encode({"id": 1, "odd": odd})
+
+    write_records("a", [record(1), record("x")])
+    succeeds("convert", "a", "o.jsonl", "--columns", "id")
+    assert exported("o.jsonl") == [{"id": 1}] * 2
+    assert "feature 'odd'" in fails("convert", "a", "o.jsonl", "--columns", "odd")
