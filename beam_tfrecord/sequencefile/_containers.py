@@ -17,6 +17,8 @@ from cython.cimports.beam_tfrecord.sequencefile._writable import (
     add_number,
     end_item,
 )
+from cython.cimports.cpython.list import PyList_New, PyList_SET_ITEM
+from cython.cimports.cpython.ref import Py_INCREF
 from cython.cimports.libc.stdint import int64_t
 
 from beam_tfrecord.sequencefile._numbers import Boolean, Char, Float, Integer, plain_number
@@ -298,7 +300,13 @@ def _read_count(source: DataInput) -> int64_t:
 
 @cython.cfunc
 def _read_elements(element: Writable, source: DataInput, count: int64_t) -> list[Any]:
-    return [element.read(source) for _ in range(count)]
+    elements: list[Any] = PyList_New(count)  # Growing it would cost as much as reading numbers.
+    index: int64_t
+    for index in range(count):
+        value = element.read(source)
+        Py_INCREF(value)
+        PyList_SET_ITEM(elements, index, value)
+    return elements
 
 
 @cython.cfunc
