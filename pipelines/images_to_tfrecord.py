@@ -1,6 +1,7 @@
 """Packs FOLDER/<class>/<image> into TFRecord shards. Labels number the classes by name."""
 
 import argparse
+import glob
 from collections.abc import Sequence
 from pathlib import PurePath
 
@@ -10,7 +11,7 @@ from apache_beam.options.pipeline_options import PipelineOptions
 
 from beam_tfrecord import ExampleProtoCoder, FixedLenFeature, WriteToTFRecord, match_files
 
-SUFFIXES = (".jpg", ".jpeg", ".png", ".gif", ".bmp", ".webp")
+SUFFIXES = (".jpg", ".jpeg", ".png", ".gif", ".bmp", ".webp", ".tif", ".tiff")
 FEATURES = {
     "image/encoded": FixedLenFeature([], bytes),
     "image/filename": FixedLenFeature([], str),
@@ -37,7 +38,11 @@ def main(argv: Sequence[str] | None = None) -> None:
     arguments, flags = parser.parse_known_args(argv)
 
     with beam.Pipeline(options=PipelineOptions(["--runner=FnApiRunner", *flags])) as pipeline:
-        paths = [f.path for f in match_files(arguments.folder) if f.path.lower().endswith(SUFFIXES)]
+        # Cameras write names such as _DSC0001.JPG, which a pattern skips unless it asks for them.
+        patterns = [arguments.folder, f"{glob.escape(arguments.folder)}/**/_*"]
+        files = match_files(patterns, allow_empty=True)
+        paths = [file.path for file in files if file.path.lower().endswith(SUFFIXES)]
+        print(f"{len(paths)} images, and {len(files) - len(paths)} other files that are left out")
         if not paths:
             parser.error(f"{arguments.folder} holds no images")
         classes = sorted({PurePath(path).parent.name for path in paths})

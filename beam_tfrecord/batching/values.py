@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from beam_tfrecord.batching._dense import MAX_RANK
+from beam_tfrecord.example.values import has_nulls
 
 Array = NDArray[Any]
 
@@ -41,8 +42,8 @@ def plain(value: Any, depth: int = 0) -> Any:
                 return kind(value)
     if hasattr(value, "column_names") or not hasattr(value, "__array__"):
         raise TypeError(f"expected a scalar, list or array, got {type(value).__name__}")
-    if np.ma.is_masked(value):
-        raise ValueError("masked values cannot be batched; fill them first")
+    if np.ma.is_masked(value) or has_nulls(value):
+        raise ValueError("masked values and nulls cannot be batched; fill them first")
     array = np.asarray(value)
     if array.dtype.kind == "V":
         raise TypeError(f"dtype {array.dtype} cannot be batched; use a dict of arrays")

@@ -64,7 +64,7 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         _writable_flags(one.add_argument)
 
     verify = command("verify", "checks", "check every checksum, and list each damaged range")
-    verify.add_argument("--salvage", metavar="OUT", help="write the sound records to this file")
+    verify.add_argument("--salvage", metavar="OUT", help="write the sound records to this new file")
 
     arguments, others = parser.parse_known_args(argv)
     if others and arguments.command != "convert":
@@ -129,6 +129,7 @@ def _convert_flags(parser: argparse.ArgumentParser) -> None:
     add("--shard-records", type=_at_least(1), metavar="N", help="at most N records in a shard")
     add("--shuffle", action="store_true", help="write the records in random order")
     add("--seed", type=int, help="makes --shuffle repeatable")
+    add("--overwrite", action="store_true", help="replace OUTPUT even if it looks like an input")
     add("--key-class", metavar="CLASS", help="of a SequenceFile written with --records pair")
     add("--value-class", metavar="CLASS", help="likewise (default: BytesWritable)")
     add("--workers", type=_at_least(1), default=1, metavar="N", help="local worker processes")

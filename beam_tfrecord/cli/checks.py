@@ -2,11 +2,12 @@
 
 import argparse
 import contextlib
+import os
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from beam_tfrecord import Damage, detect_format
-from beam_tfrecord.cli.inputs import blocks_of, input_paths, refuse_to_replace, same_file
+from beam_tfrecord.cli.inputs import blocks_of, input_paths
 from beam_tfrecord.cli.staging import staged
 from beam_tfrecord.cli.terminal import counted, escaped
 
@@ -56,7 +57,8 @@ def _salvaging(output: str | None, paths: list[str]) -> Iterator[Callable[[Any],
     if output is None:
         yield lambda block: None
         return
-    refuse_to_replace(path for path in paths if same_file(output, path))
+    if output in paths or os.path.exists(output):  # It may be the first file of a shell's glob.
+        raise ValueError(f"--salvage names a new file to write, and {output} exists")
     with staged(output) as target, contextlib.ExitStack() as stack:
         writers: dict[object, Any] = {}
 

@@ -2,8 +2,7 @@
 
 import argparse
 import dataclasses
-import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 
 from beam_tfrecord import Block, Damage, RecordView, detect_format, match_files, read_blocks
 
@@ -45,14 +44,3 @@ def record_blocks(arguments: argparse.Namespace) -> Iterator[Block]:
             side = arguments.records or (None if view else RecordView.example_side(block))
             view = view or RecordView(side or "pair", arguments.raw, {}, dict(arguments.writable))
             yield dataclasses.replace(block, records=view(block))
-
-
-def same_file(one: str, other: str) -> bool:
-    if os.path.exists(one) and os.path.exists(other):
-        return os.path.samefile(one, other)
-    return os.path.realpath(one) == os.path.realpath(other)
-
-
-def refuse_to_replace(replaced: Iterable[str]) -> None:
-    for path in replaced:
-        raise ValueError(f"{path} is part of the input, and would be replaced. Write elsewhere")

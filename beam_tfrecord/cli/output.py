@@ -6,8 +6,8 @@ import os
 import re
 from dataclasses import dataclass
 
-from beam_tfrecord.cli.inputs import FORMAT_NAMES, same_file
-from beam_tfrecord.cli.staging import is_local
+from beam_tfrecord.cli.inputs import FORMAT_NAMES
+from beam_tfrecord.cli.staging import is_local, same_file
 
 # The first of each is the one that this command adds to a prefix.
 _FORMAT_ENDS = {

@@ -1,13 +1,14 @@
 """Keeps `convert` from replacing files that the user did not mean to lose."""
 
 import argparse
+import glob
 import os
 import re
 from collections.abc import Collection, Sequence
 
 import beam_tfrecord as bt
-from beam_tfrecord.cli.inputs import refuse_to_replace, same_file
 from beam_tfrecord.cli.output import Output
+from beam_tfrecord.cli.staging import same_file
 
 
 def check_overwriting(
@@ -15,16 +16,23 @@ def check_overwriting(
 ) -> None:
     if arguments.schema:
         paths = [*paths, *(file.path for file in bt.match_files(arguments.schema))]
-    refuse_to_replace(filter(output.may_write, paths))
-    if letters := arguments.dead_letters:
-        refuse_to_replace(path for path in paths if same_file(letters, path))
+    letters = arguments.dead_letters
+    for path in paths:
+        if output.may_write(path) or (letters and same_file(letters, path)):
+            raise ValueError(f"{path} is part of the input, and would be replaced. Write elsewhere")
+    if letters:
         if output.may_write(letters):
             raise ValueError(f"--dead-letters {letters} is a name of the output. Write elsewhere")
-    if output.file_format in formats and _ends_a_glob(arguments.output, arguments.input):
+        if _holds_other_data(letters):
+            raise ValueError(
+                f"--dead-letters names the file to write, and {letters} holds other data"
+            )
+    may_be_input = output.file_format in formats and not arguments.overwrite
+    if may_be_input and _may_be_a_glob([*arguments.input, arguments.output]):
         for path in filter(output.may_write, output.namesakes()):
             raise ValueError(
                 f"OUTPUT seems to be missing, as {arguments.output} looks like the last of the "
-                f"inputs. Add it, or delete {path} first if it is meant to be replaced"
+                f"inputs. Add it, or pass --overwrite to replace {path}"
             )
 
 
@@ -39,13 +47,35 @@ def stale_note(output: Output, paths: Sequence[str]) -> str | None:
     return f"this run did not replace {stale[0]}{more}. A reader of the folder gets those too"
 
 
-def _ends_a_glob(last: str, earlier: Sequence[str]) -> bool:
-    """Whether the shell may have made all these names from one pattern."""
-    names = [name.rstrip("/") for name in (*earlier, last)]
-    if not os.path.exists(last):
+def _holds_other_data(path: str) -> bool:
+    """Whether a local file is neither empty nor a list of dead letters."""
+    if not os.path.isfile(path):
         return False
-    if re.sub(r"\d+", "0", names[-2]) == re.sub(r"\d+", "0", names[-1]):
+    with open(path, "rb") as file:
+        return file.read(8) not in (b"", b'{"path":')
+
+
+def _may_be_a_glob(names: Sequence[str]) -> bool:
+    """Whether the shell may have made all these names from one pattern."""
+    last, parts = names[-1], [name.split("/") for name in names]
+    if len(set(map(len, parts))) > 1 or not os.path.exists(last):
+        return False
+    if re.sub(r"\d+", "0", names[-2]) == re.sub(r"\d+", "0", last):
         return True
-    kinds = {(os.path.dirname(name), os.path.splitext(name)[1]) for name in names}
-    in_order = names in (sorted(names), sorted(names, key=str.casefold))
-    return len(names) > 2 and len(kinds) == 1 and in_order
+    # Shells sort by bytes or, in most locales, by letters and digits alone.
+    if last not in (max(names), max(names, key=lambda name: re.sub(r"[\W_]", "", name.casefold()))):
+        return False
+    pattern = "/".join(map(_narrowest_glob, zip(*parts, strict=True)))
+    return set(glob.glob(pattern)) == set(names)
+
+
+def _narrowest_glob(names: Sequence[str]) -> str:
+    if len(set(names)) == 1:
+        return glob.escape(names[0])
+    start = _shared_start(names)
+    end = _shared_start([name[len(start) :][::-1] for name in names])[::-1]
+    return f"{glob.escape(start)}*{glob.escape(end)}"
+
+
+def _shared_start(names: Sequence[str]) -> str:
+    return os.path.commonprefix(list(names))  # noqa: RUF071 (letter by letter is meant)

@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import beam_tfrecord as bt
@@ -26,23 +27,23 @@ def text_options(arguments: argparse.Namespace) -> dict[str, Any]:
     return {flag: value for flag, value in given.items() if value is not None}
 
 
-def table_schema(arguments: argparse.Namespace, *, input_is_text: bool) -> bt.Schema:
-    """What converting the table of `--schema` with the same flags would write."""
-
-    def look(options: dict[str, Any]) -> bt.Schema:
-        return bt.TabularFiles(
-            arguments.schema,
-            columns=arguments.columns,
-            types=dict(arguments.types),
-            dead_letters=bool(arguments.dead_letters),
-            **options,
-        ).schema
-
+def schema_table(arguments: argparse.Namespace) -> bt.TabularFiles:
+    """The table of `--schema`, as converting it with the same flags would read it."""
+    look = partial(
+        bt.TabularFiles,
+        arguments.schema,
+        columns=arguments.columns,
+        types=dict(arguments.types),
+        dead_letters=bool(arguments.dead_letters),
+    )
     options = text_options(arguments)
-    if input_is_text:  # Flags for its layout, such as --names, may not be meant for both.
-        with contextlib.suppress(ValueError):
-            return look({flag: options[flag] for flag in options.keys() & {"null", "date_format"}})
-    return look(options)
+    try:
+        return look(**options)
+    except ValueError:
+        if options:  # They may be meant for the input alone, as --names or --encoding often is.
+            with contextlib.suppress(ValueError):
+                return look()
+        raise
 
 
 def written_schema(arguments: argparse.Namespace) -> bt.Schema | None:
@@ -53,7 +54,7 @@ def written_schema(arguments: argparse.Namespace) -> bt.Schema | None:
 def export_schema(arguments: argparse.Namespace) -> bt.Schema:
     """By which Examples become the rows of Parquet or JSON Lines."""
     if schema_format(arguments):
-        schema = table_schema(arguments, input_is_text=False)
+        schema = schema_table(arguments).schema
     else:
         schema = written_schema(arguments) or _inferred_schema(arguments)
         schema = schema.select(arguments.columns) if arguments.columns else schema

@@ -11,7 +11,7 @@ from beam_tfrecord.cli.output import Output
 from beam_tfrecord.cli.schemas import (
     export_schema,
     schema_format,
-    table_schema,
+    schema_table,
     text_options,
     written_schema,
 )
@@ -70,14 +70,12 @@ def look_at_input(
     types = dict(arguments.types)
     if not formats.keys() <= RECORD_FORMATS:
         (file_format,) = formats
-        schema = None
-        if schema_format(arguments):
-            schema = table_schema(arguments, input_is_text=file_format != "parquet")
+        table = schema_format(arguments) and schema_table(arguments)
         return bt.TabularFiles(
             arguments.input,
             file_format,
-            schema=schema or written_schema(arguments),
-            columns=None if schema else arguments.columns,
+            schema=table or written_schema(arguments),
+            columns=None if table else arguments.columns,
             types=types,
             dead_letters=bool(arguments.dead_letters),
             sample=sample,

@@ -23,3 +23,9 @@ def staged(path: str) -> Iterator[str]:
     with tempfile.TemporaryDirectory(prefix=".beam-tfrecord-", dir=folder or ".") as hidden:
         yield os.path.join(hidden, name)
         os.replace(os.path.join(hidden, name), path)
+
+
+def same_file(one: str, other: str) -> bool:
+    if os.path.exists(one) and os.path.exists(other):
+        return os.path.samefile(one, other)
+    return os.path.realpath(one) == os.path.realpath(other)

@@ -4,7 +4,7 @@ import fnmatch
 import glob
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from typing import NamedTuple
 
 from beam_tfrecord.core.files import StrPath, is_remote, open_source
@@ -67,18 +67,20 @@ def _list_local(pattern: str) -> list[FileInfo]:
     else:
         tops = glob.iglob(pattern[: pattern.index("**")] + "*")
         matches = _matcher(re.sub("(?<=.)/{2,}", "/", pattern))
-        paths = [path for top in tops for path in _walk(top, set()) if matches(path)]
+        asked = [part[0] for part in _names(pattern[pattern.index("**") :]) if is_hidden(part)]
+        paths = [path for top in tops for path in _walk(top, set(), asked) if matches(path)]
     return [FileInfo(path, os.path.getsize(path)) for path in paths]
 
 
-def _walk(path: str, visited: set[str]) -> Iterator[str]:
+def _walk(path: str, visited: set[str], asked: Container[str] = ()) -> Iterator[str]:
+    """Leaves out hidden names, unless their first character is `asked` for."""
     if not os.path.isdir(path):
         yield path
     elif (real := os.path.realpath(path)) not in visited:  # A link can lead back up.
         visited.add(real)
         for name in sorted(os.listdir(path)):
-            if not is_hidden(name):
-                yield from _walk(os.path.join(path, name), visited)
+            if not is_hidden(name) or name[0] in asked:
+                yield from _walk(os.path.join(path, name), visited, asked)
 
 
 def _list_remote(pattern: str) -> list[FileInfo]:
@@ -108,7 +110,8 @@ def _holds_data(path: str, pattern: str) -> bool:
     wanted, names = _names(pattern), _names(path)
     # A name counts as asked for where the pattern spells out its first character.
     for depth, name in enumerate(names):
-        if is_hidden(name) and not any(is_hidden(part) for part in _facing(wanted, depth)):
+        asked = (part[0] for part in _facing(wanted, depth) if is_hidden(part))
+        if is_hidden(name) and name[0] not in asked:
             return False
     return wanted[-1] == "index" or not _is_mapfile_index(path)
 

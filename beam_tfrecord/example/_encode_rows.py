@@ -48,7 +48,7 @@ from cython.cimports.libc.math import fabs
 from cython.cimports.libc.stdint import int64_t
 
 from beam_tfrecord.example.rows import as_mapping, look_up, positions_in
-from beam_tfrecord.example.values import steps_of, to_wire
+from beam_tfrecord.example.values import is_pandas_null, steps_of, to_wire
 
 
 @cython.final
@@ -156,9 +156,9 @@ def _gather_steps(encoder: RowEncoder, index: cython.Py_ssize_t, value: Any, out
 
 @cython.cfunc
 @cython.inline
-@cython.exceptval(-1, check=False)
+@cython.exceptval(-9, check=False)
 def _gather(encoder: RowEncoder, slot: SlotPtr, value: Any, out: Buffer) -> cython.Py_ssize_t:
-    """Appends the values of a feature or a step, and returns their count."""
+    """Appends the values of a feature or a step, and returns their count or ABSENT."""
     start: cython.Py_ssize_t = out.size
     form: FormPtr = encoder.forms + (slot - encoder.slots)
     if form.native:
@@ -175,6 +175,8 @@ def _gather(encoder: RowEncoder, slot: SlotPtr, value: Any, out: Buffer) -> cyth
             count: cython.Py_ssize_t = count_of(out.size - start, slot.kind)
             return count
         out.size = start
+    if is_pandas_null(value):
+        return ABSENT  # type: ignore[no-any-return]
     values: list[Any] = to_wire(encoder.columns[slot - encoder.slots], value)
     if slot.kind == BYTES:  # Known to be text, where that matters.
         for item in values:

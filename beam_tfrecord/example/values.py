@@ -14,6 +14,7 @@ from beam_tfrecord.example import times
 from beam_tfrecord.example.columns import Column
 from beam_tfrecord.example.dtypes import BYTES, FLOAT, INT64, TIMES, DType
 from beam_tfrecord.example.errors import ExampleError, describe, mismatch, wrong_count
+from beam_tfrecord.example.fields import is_list
 
 _STRUCT_CODES = {
     **{"bool": "?", "float16": "e", "float32": "f", "float64": "d"},
@@ -50,6 +51,8 @@ def items_of(value: Any) -> Sequence[Any] | None:
         return value
     if isinstance(value, (*_STRINGS, numbers.Number, Mapping)):
         return None
+    if hasattr(value, "isna") and has_nulls(value):
+        return list(value.to_numpy(object, na_value=None))
     if hasattr(value, "to_pylist"):
         return list(value.to_pylist())
     if hasattr(value, "__array__"):
@@ -59,6 +62,21 @@ def items_of(value: Any) -> Sequence[Any] | None:
         # `tolist` would drop the unit of a time.
         return list(array) if array.dtype.kind in "Mm" else list(array.tolist())
     return list(value) if isinstance(value, Sequence) else None
+
+
+def has_nulls(array: Any) -> bool:
+    """Whether an array of Arrow or pandas has nulls, for which NumPy would put NaN."""
+    if hasattr(getattr(array, "dtype", None), "na_value"):
+        return bool(array.isna().any())
+    if hasattr(array, "to_pylist") and hasattr(array, "null_count"):
+        from pyarrow.compute import list_flatten
+
+        return bool(array.null_count) or (is_list(array.type) and has_nulls(list_flatten(array)))
+    return False
+
+
+def is_pandas_null(value: Any) -> bool:
+    return type(value).__name__ in ("NAType", "NaTType")
 
 
 def _as_array(value: Any) -> Any:

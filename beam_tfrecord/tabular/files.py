@@ -1,6 +1,5 @@
 """Parquet, CSV or JSON Lines files as a source of Examples."""
 
-import re
 import reprlib
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -21,16 +20,18 @@ from beam_tfrecord.tabular.cells import Rule, is_text
 from beam_tfrecord.tabular.formats import detect_format
 from beam_tfrecord.tabular.options import TextOptions
 from beam_tfrecord.tabular.partitions import partition_columns
-from beam_tfrecord.tabular.readers import READERS, Part, Request
+from beam_tfrecord.tabular.readers import READERS, Part, Reader, Request
 from beam_tfrecord.tabular.rows import Piece
 from beam_tfrecord.tabular.types import (
     adjusted,
+    all_fields,
     find_column,
     find_field,
     leaf_type,
     named_type,
     pruned,
     same_column,
+    top_name,
     with_types,
 )
 
@@ -43,8 +44,11 @@ class TabularFiles:
     `schema` is then that of the Examples, and `notes` says how odd spellings were read. `types`
     maps columns to "text", "int", "float" and so on. The other keywords are `convert`'s flags for
     text. With `dead_letters`, bad rows are no error here, and are set aside by the read.
+    Another `TabularFiles` as `schema` also lends the way in which it reads dates.
     Where `sample` ended the look early, `is_sampled` is true, and a later misfit is a bad row.
     """
+
+    _reader: Reader
 
     def __init__(
         self,
@@ -63,12 +67,17 @@ class TabularFiles:
         if file_format not in READERS:
             raise ValueError(f"{self.files[0].path} is not Parquet, CSV or JSON Lines")
         types = dict(types or {})
+        date_formats = None
+        if isinstance(schema, TabularFiles):
+            date_formats = {name: rule.date_format for name, rule in schema._reader.rules.items()}
+            schema = schema.schema
         given = None if schema is None else adjusted(as_schema(schema), columns, types)
         columns = columns if given is None else given.names
         chosen = {name: named_type(type_name) for name, type_name in types.items()}
-        stated = {field.name: leaf_type(field.type) for field in given.to_arrow()} if given else {}
-        wanted = columns and [*dict.fromkeys([*columns, *map(_top_name, columns)])]
-        request = Request(TextOptions(**text_options), wanted, stated, chosen, dead_letters)
+        stated = given.to_arrow() if given else pa.schema([])
+        wanted = columns and [*dict.fromkeys([*columns, *map(top_name, columns)])]
+        options = TextOptions(**text_options)
+        request = Request(options, wanted, stated, chosen, date_formats, dead_letters)
         self._reader = READERS[file_format](request)
         self._reader.survey([file.path for file in self.files])
         self.notes, self.is_sampled = self._reader.notes, self._reader.is_sampled
@@ -85,13 +94,11 @@ class TabularFiles:
         }
         self._as_text = request.verbatim(found)
         self._sources = _sources(columns, list(found))
-        for name in found.keys() - self._sources.values():
-            if alike := same_column(name, self._sources):
-                self.notes.append(f"column {name!r} is left out, as the input also has {alike!r}")
+        self.notes += _twins_left_out(columns or (), found.values())
         own = pa.schema(found[name].with_name(key) for key, name in self._sources.items())
         _refuse_numbers_as_times(own, chosen)
         if given is None:
-            given = _own_schema(pruned(own, columns) if columns else own, types)
+            given = _own_schema(own, columns, types)
         self.schema: Schema = given
         self._coder = coder_for(given)
 
@@ -173,17 +180,23 @@ def _refuse_numbers_as_times(found: pa.Schema, chosen: Mapping[str, pa.DataType]
             )
 
 
-def _own_schema(found: pa.Schema, types: Mapping[str, str]) -> Schema:
+def _twins_left_out(columns: Sequence[str], found: Iterable[pa.Field]) -> Iterator[str]:
+    wanted, names = set(columns), [".".join(path) for path, _ in all_fields(found)]
+    kept = {name.casefold(): name for name in names if name in wanted}
+    for name in names:
+        if name not in wanted and (twin := kept.get(name.casefold())):
+            yield f"column {name!r} is left out, as the input also has {twin!r}"
+
+
+def _own_schema(
+    found: pa.Schema, columns: Sequence[str] | None, types: Mapping[str, str]
+) -> Schema:
     retyped = with_types(found, types)
+    chosen = pruned(retyped, columns) if columns else retyped
     try:
-        return as_schema(retyped)
+        return as_schema(chosen)
     except ValueError as error:
         raise ValueError(f"{error}. See --columns and --type COLUMN=text") from None
-
-
-def _top_name(feature: str) -> str:
-    """The column that a nested feature, such as `user.id`, would come from."""
-    return re.split(r"[.$]", feature)[0]
 
 
 def _sources(wanted: Sequence[str] | None, names: list[str]) -> dict[str, str]:
@@ -193,7 +206,7 @@ def _sources(wanted: Sequence[str] | None, names: list[str]) -> dict[str, str]:
     present = set(names)
     keys = (
         key if same_column(key, present) or not same_column(top, present) else top
-        for key, top in zip(wanted, map(_top_name, wanted), strict=True)
+        for key, top in zip(wanted, map(top_name, wanted), strict=True)
     )
     return {key: key if key in present else find_column(key, names) for key in keys}
 

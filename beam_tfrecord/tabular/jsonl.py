@@ -9,7 +9,7 @@ import math
 import re
 import reprlib
 import shlex
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,6 +20,7 @@ import pyarrow.json
 
 from beam_tfrecord.core.errors import OnDamage
 from beam_tfrecord.tabular.rows import Rows
+from beam_tfrecord.tabular.types import same_column, top_name
 
 MAX_DEPTH = 32
 MAX_KEYS = 10_000
@@ -134,6 +135,27 @@ class JsonLines:
             for half in (np.arange(middle), np.arange(middle, len(rows))):
                 yield from self.read(rows.take(half), on_damage, widen=widen)
 
+    def expect(self, paths: Iterable[Sequence[str]]) -> list[str]:
+        """Adds the keys that no line had, as columns with no value, and returns their names."""
+        added = [".".join(path) for path in paths if self._add_key(path)]
+        self.schema = pa.schema(self._root.to_arrow())
+        return added
+
+    def _add_key(self, path: Sequence[str]) -> bool:
+        if top_name(path[0]) != path[0] and same_column(top_name(path[0]), self._root.children):
+            return False  # The coder finds such a feature inside that key.
+        shape = self._root
+        for key in path:
+            while shape.kind is list:
+                shape = shape.children.get("", Shape())
+            if shape.kind is not dict:
+                break
+            if (found := same_column(key, shape.children)) is None:
+                shape.children[key] = Shape()
+                return True
+            shape = shape.children[found]
+        return False
+
     def _with_arrow(self, rows: Rows, widen: bool) -> pa.Table | None:
         data = rows.text.joined()
         starts = np.frombuffer(rows.text.offsets(), np.int64)[:-1]
@@ -197,9 +219,16 @@ class JsonLines:
             raise Misfit(f"not usable JSON: {error}") from None
         return kept
 
-    def _changed(self, key: str, value: Any) -> Any:
-        change = None if key in self._others else self._changes.get(key.casefold())
-        return (change or _plain)(value)
+    def _changed(self, name: str, value: Any) -> Any:
+        if name not in self._others and (change := self._changes.get(name.casefold())):
+            return change(value)
+        if isinstance(value, dict):
+            return {key: self._changed(f"{name}.{key}", item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._changed(name, item) for item in value]
+        if isinstance(value, _Written) and math.isinf(value):
+            raise ValueError(f"the number {value.text[:40]} is too large")
+        return float(value) if isinstance(value, _Written) else value
 
 
 class _Written(float):
@@ -207,16 +236,6 @@ class _Written(float):
 
     def __init__(self, text: str) -> None:
         self.text = text
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, _Written):
-        if math.isinf(value):
-            raise ValueError(f"the number {value.text[:40]} is too large")
-        return float(value)
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    return list(map(_plain, value)) if isinstance(value, list) else value
 
 
 def _as_text(value: Any) -> str | None:
@@ -250,10 +269,11 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _misfit(path: tuple[str, ...], what: str, keep_as: str = "text") -> Misfit:
+    name = ".".join(filter(None, path))[:200]
+    holder = path[0][:200] if len(path) > MAX_DEPTH else name
     return Misfit(
-        f"{'.'.join(filter(None, path))[:200]!r} {what}. Pass --type "
-        f"{shlex.quote(f'{path[0][:200]}={keep_as}')} to keep it as {keep_as}, "
-        "or see --dead-letters"
+        f"{name!r} {what}. Pass --type {shlex.quote(f'{holder}={keep_as}')} to keep it as "
+        f"{keep_as}, or see --dead-letters"
     )
 
 

@@ -1,8 +1,10 @@
 """One reader for each tabular format. It looks at the files, and then reads pieces of them."""
 
 import dataclasses
+import reprlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +20,7 @@ from beam_tfrecord.tabular.jsonl import JsonLines
 from beam_tfrecord.tabular.options import TextOptions
 from beam_tfrecord.tabular.rows import Piece, Rows, cut, line_splitter, read_rows
 from beam_tfrecord.tabular.sniffing import sniff
-from beam_tfrecord.tabular.types import same_column, same_columns
+from beam_tfrecord.tabular.types import all_fields, leaf_type, same_column, same_columns
 
 
 class Part(NamedTuple):
@@ -32,13 +34,15 @@ class Part(NamedTuple):
 class Request:
     """`wanted` names the columns to read, or is None for all.
 
-    The types in `stated` come from a schema, and those in `chosen` were given one by one.
+    `stated` is the user's schema, and the types in `chosen` were given one by one. Where the
+    schema is that of a table, `date_formats` says how each of its columns was respelled.
     """
 
     options: TextOptions
     wanted: Sequence[str] | None
-    stated: dict[str, pa.DataType]
+    stated: pa.Schema
     chosen: dict[str, pa.DataType]
+    date_formats: dict[str, str | None] | None
     dead_letters: bool
 
     def wants(self, name: str) -> bool:
@@ -46,11 +50,26 @@ class Request:
 
     def types_for(self, names: Collection[str]) -> dict[str, pa.DataType]:
         """The user's types for those of the columns `names` that have one."""
-        return _by_column(self.stated, names) | _by_column(self.chosen, names)
+        return _by_column(self._stated_types, names) | _by_column(self.chosen, names)
 
     def verbatim(self, names: Collection[str]) -> dict[str, pa.DataType]:
         """Those of the columns whose values become text as they are written, whatever they are."""
         return {name: one for name, one in _by_column(self.chosen, names).items() if is_text(one)}
+
+    def inherited_rules(self, names: Collection[str]) -> dict[str, Rule]:
+        """For the columns of text, so that they are stored as the schema's table stores them."""
+        if self.date_formats is None:
+            return {}
+        formats = _by_column(self.date_formats, names)
+        return {
+            name: Rule(pa.large_string(), date_format=formats.get(name))
+            for name, stated in self.types_for(names).items()
+            if is_text(stated)
+        }
+
+    @cached_property
+    def _stated_types(self) -> dict[str, pa.DataType]:
+        return {field.name: leaf_type(field.type) for field in self.stated}
 
     @property
     def on_damage(self) -> OnDamage | None:
@@ -176,9 +195,11 @@ class CsvReader(Reader):
         request = self.request
         self._dialects = {path: sniff(path, request.options) for path in paths}
         self._agree_on_names()
-        censuses = {name: Census(name, request.options) for name in self.schema.names}
-        types, verbatim = request.types_for(censuses), request.verbatim(censuses)
-        open_names = [name for name in censuses if name not in verbatim]
+        names = self.schema.names
+        types = request.types_for(names)
+        self.rules = request.inherited_rules(names)
+        self.rules |= {name: Rule(types[name]) for name in request.verbatim(names)}
+        censuses = {name: Census(name, request.options) for name in names if name not in self.rules}
         empty_rows = 0
         runs = (
             run
@@ -187,13 +208,13 @@ class CsvReader(Reader):
         )
         # A column that has been empty so far would pass for text.
         unstated = [censuses[name] for name in censuses if name not in types]
-        # Dates are respelled under a schema too, so that files agree with the one it came from.
-        texts = {name: censuses[name] for name in open_names if is_text(types.get(name))}
+        # A written schema does not say which bytes are dates, so they are found as without it.
+        texts = {name: one for name, one in censuses.items() if is_text(types.get(name))}
         undecided = [*unstated, *texts.values()]
         for rows, columns in self._sampled(runs, lambda: all(one.has_values for one in undecided)):
             empty_rows += rows.empty_rows
-            for name in open_names:
-                censuses[name].add(columns[name], rows.place)
+            for name, census in censuses.items():
+                census.add(columns[name], rows.place)
             if not unstated and not any(census.may_hold_dates for census in texts.values()):
                 break  # Where the user gave every type, a glance at the spelling will do.
         semicolons = all(dialect.delimiter == ";" for dialect in self._dialects.values())
@@ -214,7 +235,9 @@ class CsvReader(Reader):
 
     def read(self, piece: Piece, on_damage: OnDamage | None) -> Iterator[Part]:
         for rows, columns in read_csv(piece, self._dialects[piece.path], on_damage):
-            yield Part(pa.table({name: columns[name] for name in self.schema.names}), rows.reject)
+            wanted = {name: columns[name] for name in self.schema.names}
+            # With no column, a table would have no rows.
+            yield Part(pa.table(wanted or {"": pa.nulls(len(rows))}), rows.reject)
 
     def _agree_on_names(self) -> None:
         """Files may differ in the order and the letter case of their columns."""
@@ -247,9 +270,12 @@ class JsonReader(Reader):
         folded = set(map(str.casefold, as_text))
         if others := {key for key in rest if key.casefold() in folded}:
             censuses = self._look(paths, JsonLines(request.wanted, as_text, others))
-        types = request.types_for(self.schema.names)
+        if unseen := self._lines.expect(path for path, _ in all_fields(request.stated)):
+            self.notes.append(f"no line has these keys of the schema: {reprlib.repr(unseen)}")
+        self.schema = self._lines.schema
+        types, inherited = request.types_for(self.schema.names), request.inherited_rules(censuses)
         for name, census in censuses.items():
-            self.rules[name] = (
+            self.rules[name] = inherited.get(name) or (
                 census.rule_for_text()
                 if name not in types or is_text(types[name])
                 else census.rule(types[name], semicolons=False, lenient=False)
@@ -290,8 +316,8 @@ class JsonReader(Reader):
             yield from self._lines.read(rows, on_damage, widen=widen)
 
 
-def _by_column(types: dict[str, pa.DataType], names: Collection[str]) -> dict[str, pa.DataType]:
-    return {column: types[name] for column, name in same_columns(types, names).items()}
+def _by_column(settings: dict[str, Any], names: Collection[str]) -> dict[str, Any]:
+    return {column: settings[name] for column, name in same_columns(settings, names).items()}
 
 
 def _decoded(field: pa.Field) -> pa.Field:

@@ -1,5 +1,6 @@
 """Finds the columns that users name, such as `price` or `user.id`, to keep or to retype them."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -64,6 +65,9 @@ def adjusted(schema: Schema, columns: Sequence[str] | None, types: Mapping[str, 
 
 
 def leaf_type(arrow: pa.DataType) -> pa.DataType:
+    """What a list holds at its core. A map is a list of keys and values."""
+    if pa.types.is_map(arrow):
+        return pa.struct([arrow.key_field.with_name("key"), arrow.item_field.with_name("value")])
     return leaf_type(arrow.value_type) if hasattr(arrow, "value_type") else arrow
 
 
@@ -96,18 +100,23 @@ def find_column(name: str, names: Collection[str]) -> str:
     return found
 
 
+def top_name(feature: str) -> str:
+    """The column that a nested feature, such as `user.id`, would come from."""
+    return re.split(r"[.$]", feature)[0]
+
+
 def find_field(name: str, schema: pa.Schema) -> tuple[Path, pa.Field]:
     """A column, or a field inside one."""
     if (index := schema.get_field_index(name)) >= 0:
         return (name,), schema.field(index)
-    fields = {".".join(path): (path, field) for path, field in _all_fields(schema)}
+    fields = {".".join(path): (path, field) for path, field in all_fields(schema)}
     return fields[find_column(name, fields)]
 
 
-def _all_fields(fields: Iterable[pa.Field], above: Path = ()) -> Iterator[tuple[Path, pa.Field]]:
+def all_fields(fields: Iterable[pa.Field], above: Path = ()) -> Iterator[tuple[Path, pa.Field]]:
     for field in fields:
         yield (*above, field.name), field
-        yield from _all_fields(_inner_fields(field.type), (*above, field.name))
+        yield from all_fields(_inner_fields(field.type), (*above, field.name))
 
 
 def _changed(
@@ -134,6 +143,8 @@ def _inner_fields(arrow: pa.DataType) -> list[pa.Field]:
 
 
 def _with_leaf(arrow: pa.DataType, leaf: pa.DataType) -> pa.DataType:
+    if pa.types.is_map(arrow):
+        return pa.map_(*leaf) if leaf.num_fields == 2 else pa.large_list(leaf)
     if not hasattr(arrow, "value_field"):
         return leaf
     item = _with_leaf(arrow.value_type, leaf)

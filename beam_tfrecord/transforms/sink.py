@@ -4,6 +4,7 @@ import dataclasses
 import operator
 from collections.abc import Mapping
 from typing import Any, Self, TypedDict
+from weakref import WeakKeyDictionary
 
 import apache_beam as beam
 from apache_beam.options.value_provider import ValueProvider
@@ -11,9 +12,10 @@ from apache_beam.transforms import trigger, window
 from apache_beam.utils.timestamp import Duration
 
 from beam_tfrecord.core.blocks import BLOCK_BYTES
+from beam_tfrecord.core.patterns import file_identity
 from beam_tfrecord.core.ranges import NO_END
 from beam_tfrecord.sharding import commit
-from beam_tfrecord.sharding.names import check_template, destination_text, names_window
+from beam_tfrecord.sharding.names import Target, check_template, destination_text, names_window
 from beam_tfrecord.sharding.shards import FileFormat, ShardSpec
 from beam_tfrecord.transforms.common import is_known, shown, value_of
 from beam_tfrecord.transforms.packing import REJECTED, TALLIES, Chunk, Pack, Packing
@@ -22,6 +24,7 @@ from beam_tfrecord.transforms.stages import Output, into_global_window, write_bo
 
 ShardCounts = int | Mapping[Any, int] | None
 
+_NAMES: WeakKeyDictionary[beam.Pipeline, set[str]] = WeakKeyDictionary()
 _TEMPLATE = "-SSSSS-of-NNNNN"
 _MOST_HELD_BLOCKS = 32
 _YEAR_SECONDS = 365 * 24 * 3600
@@ -111,6 +114,8 @@ class Write(beam.PTransform):
         bounded = elements.is_bounded
         output = self._settled(bounded)
         windowed = names_window(output.template)
+        if self._destination is None and not windowed:
+            _claim_name(elements.pipeline, output)
         if not bounded:
             elements = self._stream_windows(elements, output.template)
         elif not windowed and not elements.windowing.is_default():
@@ -185,6 +190,18 @@ class Write(beam.PTransform):
         if is_global:
             raise ValueError("unbounded input in the global window needs triggering_frequency")
         return elements
+
+
+def _claim_name(pipeline: beam.Pipeline, output: Output) -> None:
+    """The later of two writes to one name would take the other's shards for an earlier run's."""
+    if is_known(output.prefix) and is_known(output.suffix) and "U" not in output.template:
+        name = output.naming().glob(Target())
+        names = _NAMES.setdefault(pipeline, set())
+        if file_identity(name) in names:
+            raise ValueError(
+                f"this pipeline already writes {name}. Flatten the inputs, or rename one"
+            )
+        names.add(file_identity(name))
 
 
 def _shard_counts(num_shards: Any, destination: Any) -> int | dict[str, int]:

@@ -187,7 +187,7 @@ class WriteToTFRecord(Write):
         self._coder = coder
 
     def pack(self, packing: Packing, *, bounded: bool) -> Pack:
-        coder = self._coder
+        coder = _checked(self._coder, "encode")
         is_bytes = type(coder) is BytesCoder
         return PackElements(packing, lambda: append_frame if is_bytes else Framer(coder))
 
@@ -229,11 +229,21 @@ class _Format:
         return self._settle("".join(str(value_of(part)) for part in self._name))
 
 
+def _checked(coder: Any, method: str) -> Any:
+    if isinstance(coder, str) or not hasattr(coder, method):
+        raise TypeError(
+            f"coder must have a method {method}. For a schema, pass ExampleProtoCoder(schema)"
+        )
+    return coder
+
+
 def _as_values(coder: Any) -> tuple[Decode, Any]:
     """How to decode a block, and the type of the elements."""
     if type(coder) is BytesCoder:
         return lambda block, on_damage: block.records, bytes
-    return partial(decode_values, coder), getattr(coder, "row_type", None) or Any
+    return partial(decode_values, _checked(coder, "decode")), getattr(
+        coder, "row_type", None
+    ) or Any
 
 
 def _as_tables(block: Block, on_damage: OnDamage | None, coder: ProtoCoder) -> Iterator[pa.Table]:

@@ -1,6 +1,7 @@
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 from hypothesis import given
@@ -165,3 +166,17 @@ def test_tables_and_rows_do_not_mix(order):
 def test_parts_that_disagree_are_not_assembled(spec, columns):
     with pytest.raises(ValueError, match="cannot batch feature 'f'"):
         list(padded_batch([pa.table(columns)], 2, schema={"f": spec}))
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        pa.array([2**60 + 1, None]),
+        pa.chunked_array([[[1, None]]]),
+        pd.Series([2**60 + 1, None], dtype="Int64"),
+        pd.array([0.5, None], "Float64"),
+    ],
+)
+def test_nulls_in_an_array_do_not_become_nan(value):
+    with pytest.raises(ValueError, match="nulls cannot be batched"):
+        list(padded_batch([value], 1))

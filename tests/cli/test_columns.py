@@ -91,6 +91,54 @@ def test_dates_are_stored_alike_with_and_without_a_schema(succeeds, small_runs, 
     assert features("eval.gz")[-1]["day"] == [b"28/02/2024"]
 
 
+def test_a_table_as_schema_decides_how_dates_are_stored(succeeds, fails):
+    write("dates.csv", "n,d\n1,31/01/2024\n")
+    write("words.csv", "n,d\n1,31/01/2024\n2,unknown\n")
+    write("either.csv", "n,d\n1,01/02/2024\n")
+    for schema, stored in [("dates.csv", b"2024-02-01"), ("words.csv", b"01/02/2024")]:
+        succeeds("convert", "either.csv", "o.gz", "--schema", schema)
+        assert features("o.gz") == [{"n": [1], "d": [stored]}]
+    assert "line 3: column 'd'" in fails("convert", "words.csv", "o.gz", "--schema", "dates.csv")
+
+
+def test_the_schemas_table_is_read_with_the_same_flags(succeeds):
+    write("train.csv", "name,x\na,2\nb,3\nAverage,2.5\n")
+    write("eval.csv", "name,x\nc,4\nAverage,4\n")
+    succeeds("convert", "eval.csv", "o.gz", "--schema", "train.csv", "--skip-footer", 1)
+    (row,) = features("o.gz")
+    assert row == {"name": [b"c"], "x": [4]} and type(row["x"][0]) is int
+
+
+def test_keys_of_the_schema_may_be_missing_from_json(run, small_runs):
+    lines("train.jsonl", {"n": 1, "rare": "x", "u": {"a": 1, "b": 2}})
+    lines("eval.jsonl", {"n": 2, "u": {"a": 3}})
+    assert "['rare', 'u.b']" in run("convert", "eval.jsonl", "o.gz", "--schema", "train.jsonl").err
+    assert features("o.gz") == [{"n": [2], "rare": None, "u.a": [3], "u.b": None}]
+    lines("late.jsonl", *[{"n": 2}] * 500, {"n": 3, "rare": "y", "u": {"b": 4}})
+    assert run("convert", "late.jsonl", "o.gz", "--schema", "train.jsonl").status == 0
+    assert features("o.gz")[-1] == {"n": [3], "rare": [b"y"], "u.a": None, "u.b": [4]}
+
+
+def test_partition_columns_alone_keep_the_rows():
+    write("in/month=1/a.csv", "a,b\n1,2\n3,4\n")
+    assert rows("in", columns=["month"]) == [{"month": 1}] * 2
+
+
+def test_maps_and_nested_keys_take_types():
+    entries = pa.array([[("k", 16777217.0)]], pa.map_(pa.string(), pa.float64()))
+    parquet("a", {"m": entries})
+    assert rows("a", types={"m.value": "int"}) == [{"m.key": b"k", "m.value": 16777217}]
+    assert rows("a", columns=["m.key"]) == [{"m.key": b"k"}]
+    lines("b", {"u": {"id": 1, "x": 1.50}}, {"u": {"id": 2, "x": "s"}})
+    assert column("u.x", "b", types={"u.x": "text"}) == [b"1.5", b"s"]
+    assert rows("b", columns=["u.id"], types={"u.x": "text"}) == [{"u.id": 1}, {"u.id": 2}]
+
+
+def test_a_nested_twin_in_another_case_is_pointed_out():
+    files = bt.TabularFiles(lines("a", {"u": {"id": 1}}, {"u": {"ID": 2}}), columns=["u.id"])
+    assert files.notes == ["column 'u.ID' is left out, as the input also has 'u.id'"]
+
+
 def test_flags_for_the_layout_of_the_input_need_not_fit_the_schemas_table(succeeds):
     write("train.csv", "a,b\n1,2.5\n")
     write("eval.csv", "3,4\n")

@@ -251,6 +251,10 @@ def test_the_input_is_never_written_over(fails, arguments):
         (["part-9.tfrecord", "part-10.tfrecord"], "*"),
         (["test.tfrecord", "train.tfrecord", "valid.tfrecord"], "*.tfrecord"),
         ([f"{split}/part-00000-of-00001.tfrecord.gz" for split in "abc"], "*/"),
+        ([f"s/{split}/part-00000-of-00001.tfrecord.gz" for split in ("eval", "train")], "s/*"),
+        (["g/eval.tfrecord", "g/train.tfrecord"], "g/*"),
+        (["eval/data.tfrecord", "train/data.tfrecord"], "*/data.tfrecord"),
+        (["a.tfrecord", "b.tfrecord.gz", "c.tfrecord"], "*"),
     ],
 )
 def test_a_shell_glob_with_no_output_after_it_costs_no_shard(fails, files, pattern):
@@ -265,6 +269,18 @@ def test_a_merge_can_be_repeated(succeeds):
     for _ in range(2):
         succeeds("convert", *inputs, "all.tfrecord")
     assert len(features("all.tfrecord")) == 4
+    succeeds("convert", "all.tfrecord", "b.tfrecord")
+    succeeds("convert", "a.tfrecord", "all.tfrecord", "--overwrite")
+    assert (len(features("all.tfrecord")), len(features("b.tfrecord"))) == (2, 4)
+
+
+def test_dead_letters_replace_only_earlier_ones(succeeds, fails):
+    for name in ("a.csv", "b.csv"):
+        write(name, "n,v\n1,2\n3\n")
+    assert "a.csv holds other data" in fails("convert", "--dead-letters", "a.csv", "b.csv", "o")
+    for _ in range(2):
+        succeeds("convert", "--dead-letters", "bad", "a.csv", "b.csv", "o")
+    assert len(Path("bad").read_text().splitlines()) == len(features("o-*")) == 2
 
 
 @pytest.mark.parametrize(

@@ -91,7 +91,8 @@ def test_verify_lists_damage_and_salvages_the_rest(run, succeeds, fails):
         "b, bytes 57 to 75",
     ]
     assert list(bt.tf_record_iterator("saved.gz", "GZIP")) == [b"one", b"six"]
-    assert "part of the input" in fails("verify", "b", "--salvage", "./b")
+    assert "./b exists" in fails("verify", "b", "--salvage", "./b")
+    assert "saved.gz exists" in fails("verify", "--salvage", "saved.gz", "b")
 
 
 def test_verify_checks_the_gzip_trailer(run, examples):

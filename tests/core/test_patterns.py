@@ -35,6 +35,7 @@ EVERYTHING = ["d/a", "d/b", "d/map/data", "d/sub/c", "d/sub/index"]
         ("_in", ["_in/g"]),
         ("./_in/*", ["./_in/g"]),
         ("d/_SUCCESS", ["d/_SUCCESS"]),
+        ("d/**/_*", ["d/_SUCCESS", "d/_temporary/0/e"]),
         ("d/map/index", ["d/map/index"]),
         ("x[1]", ["x[1]/h"]),
     ],

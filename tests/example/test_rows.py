@@ -126,7 +126,7 @@ def test_values_are_stored_exactly(spec, value, expected):
         (scalar(pa.decimal128(5, 2)), Decimal("1.234"), r"decimal\[5, 2\]"),
         (scalar(pa.decimal128(5, 2)), Decimal("1234"), r"decimal\[5, 2\]"),
         (scalar(pa.timestamp("s")), dt.datetime(2020, 1, 1, microsecond=1), r"timestamp\[s\]"),
-        (scalar(pa.timestamp("us")), pd.NaT, "NaT"),
+        (scalar(pa.timestamp("us")), pd.NaT, "required"),
         (scalar(pa.timestamp("us")), dt.timedelta(1), "found timedelta"),
         (scalar(pa.date32()), dt.datetime(2020, 1, 1, 12), "found datetime"),
         (VarLenFeature(int), [1, 2**63], "out of range"),

@@ -2,6 +2,7 @@ import datetime as dt
 from decimal import Decimal
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -258,3 +259,14 @@ def test_a_table_of_sequence_examples_carries_its_feature_lists_in_its_schema():
     batch = coder.decode_batch([record])
     assert batch.to_pylist() == [{"id": 7, "tokens": [[1, 2], None, []], "scores": [0.5]}]
     assert coder_for(batch.schema).encode_batch(batch) == [record]
+
+
+def test_the_nulls_of_pandas_are_nulls_in_rows_too():
+    frame = pd.DataFrame({"at": pd.to_datetime([None, "2024-01-01"]), "n": pd.array([None, 1])})
+    table = pa.Table.from_pandas(frame)
+    coder = ExampleProtoCoder(table.schema)
+    assert list(map(coder.encode, frame.itertuples())) == coder.encode_batch(table)
+    with pytest.raises(ValueError, match="a null inside a list"):
+        ExampleProtoCoder(pa.schema({"v": pa.list_(pa.float32())})).encode(
+            {"v": pd.Series([0.5, None], dtype="Float64")}
+        )

@@ -30,7 +30,7 @@ def hbase_export_to_tfrecord():
 
 
 def images_to_tfrecord():
-    for name in ("dog/1.PNG", "cat/2.jpg", "cat/notes.txt"):
+    for name in ("dog/1.PNG", "cat/_2.jpg", "cat/notes.txt", "cat/._2.jpg", "_other/3.tif"):
         write(f"images/{name}", b"\x89" + name.encode())
     return ["images", "out/part"]
 

@@ -57,7 +57,11 @@ def test_an_export_gives_the_newest_cell_of_each_chosen_column():
 def test_images_keep_their_bytes_and_take_their_folder_as_label():
     run("images_to_tfrecord")
     found = sorted((row["image/class/label"], row["image/encoded"]) for row in features("out"))
-    assert found == [([0], [b"\x89cat/2.jpg"]), ([1], [b"\x89dog/1.PNG"])]
+    assert found == [
+        ([0], [b"\x89_other/3.tif"]),
+        ([1], [b"\x89cat/_2.jpg"]),
+        ([2], [b"\x89dog/1.PNG"]),
+    ]
 
 
 def test_resharding_keeps_the_records():

@@ -146,6 +146,21 @@ def test_a_strict_reader_refuses_features_outside_its_schema(tmp_path):
         ReadFromTFRecordBatched(tmp_path, schema, columns=["a"], strict=True)
 
 
+def test_one_pipeline_cannot_write_one_name_twice(tmp_path):
+    records = pipeline() | beam.Create([b"a"])
+    records | "First" >> WriteToTFRecord(tmp_path / "x")
+    records | "Other" >> WriteToTFRecord(tmp_path / "x", file_name_suffix=".gz")
+    with pytest.raises(ValueError, match="already writes"):
+        records | "Again" >> WriteToTFRecord(f"{tmp_path}/./x", num_shards=2)
+
+
+def test_a_schema_in_place_of_a_coder_is_refused_early(tmp_path):
+    with pytest.raises(TypeError, match=r"ExampleProtoCoder\(schema\)"):
+        pipeline() | beam.Create([{}]) | WriteToTFRecord(tmp_path / "x", {})
+    with pytest.raises(TypeError, match=r"ExampleProtoCoder\(schema\)"):
+        ReadFromTFRecord(tmp_path, "schema.pbtxt", validate=False)
+
+
 class Sale(NamedTuple):
     shop: str
     amount: int
