@@ -10,6 +10,8 @@ import beam_tfrecord as bt
 from beam_tfrecord.cli.output import Output
 from beam_tfrecord.cli.staging import same_file
 
+_DEAD_LETTER = re.compile(rb'\{"path": ".*", "offset": \d+, "length": \d+, "cause": "')
+
 
 def check_overwriting(
     arguments: argparse.Namespace, output: Output, paths: Sequence[str], formats: Collection[str]
@@ -52,7 +54,8 @@ def _holds_other_data(path: str) -> bool:
     if not os.path.isfile(path):
         return False
     with open(path, "rb") as file:
-        return file.read(8) not in (b"", b'{"path":')
+        start = file.read(1 << 16)
+    return bool(start) and not _DEAD_LETTER.match(start)
 
 
 def _may_be_a_glob(names: Sequence[str]) -> bool:

@@ -17,10 +17,13 @@ from beam_tfrecord.example.errors import ExampleError
 from beam_tfrecord.example.schema import Schema, as_schema
 from beam_tfrecord.reading.decoding import around_rejects
 from beam_tfrecord.tabular.cells import Rule, is_text
+from beam_tfrecord.tabular.csv_reader import CsvReader
 from beam_tfrecord.tabular.formats import detect_format
+from beam_tfrecord.tabular.json_reader import JsonReader
 from beam_tfrecord.tabular.options import TextOptions
+from beam_tfrecord.tabular.parquet_reader import ParquetReader
 from beam_tfrecord.tabular.partitions import partition_columns
-from beam_tfrecord.tabular.readers import READERS, Part, Reader, Request
+from beam_tfrecord.tabular.reader import Part, Reader, Request
 from beam_tfrecord.tabular.rows import Piece
 from beam_tfrecord.tabular.types import (
     adjusted,
@@ -35,6 +38,11 @@ from beam_tfrecord.tabular.types import (
     with_types,
 )
 
+_READERS: dict[str, type[Reader]] = {
+    "parquet": ParquetReader,
+    "csv": CsvReader,
+    "jsonl": JsonReader,
+}
 _FEATURE_BYTES = 24  # About what a feature takes in an Example, beside its values.
 
 
@@ -64,7 +72,7 @@ class TabularFiles:
         self.files = match_files(file_pattern)
         self.dead_letters = dead_letters
         file_format = file_format or detect_format(self.files[0].path)
-        if file_format not in READERS:
+        if file_format not in _READERS:
             raise ValueError(f"{self.files[0].path} is not Parquet, CSV or JSON Lines")
         types = dict(types or {})
         date_formats = None
@@ -78,7 +86,7 @@ class TabularFiles:
         wanted = columns and [*dict.fromkeys([*columns, *map(top_name, columns)])]
         options = TextOptions(**text_options)
         request = Request(options, wanted, stated, chosen, date_formats, dead_letters)
-        self._reader = READERS[file_format](request)
+        self._reader = _READERS[file_format](request)
         self._reader.survey([file.path for file in self.files])
         self.notes, self.is_sampled = self._reader.notes, self._reader.is_sampled
 

@@ -114,9 +114,13 @@ def test_keys_of_the_schema_may_be_missing_from_json(run, small_runs):
     lines("eval.jsonl", {"n": 2, "u": {"a": 3}})
     assert "['rare', 'u.b']" in run("convert", "eval.jsonl", "o.gz", "--schema", "train.jsonl").err
     assert features("o.gz") == [{"n": [2], "rare": None, "u.a": [3], "u.b": None}]
-    lines("late.jsonl", *[{"n": 2}] * 500, {"n": 3, "rare": "y", "u": {"b": 4}})
+    lines("late.jsonl", *[{"n": 2}] * 500, {"n": 3, "RARE": "y", "u": {"b": 4}})
     assert run("convert", "late.jsonl", "o.gz", "--schema", "train.jsonl").status == 0
     assert features("o.gz")[-1] == {"n": [3], "rare": [b"y"], "u.a": None, "u.b": [4]}
+    lines("flat.jsonl", *[{"n": 2}] * 500, {"n": 3, "RARE": "y"})
+    flags = "--schema", "train.jsonl", "--columns", "n,rare"
+    assert run("convert", "flat.jsonl", "o.gz", *flags).status == 0
+    assert features("o.gz")[-1] == {"n": [3], "rare": [b"y"]}
 
 
 def test_partition_columns_alone_keep_the_rows():
