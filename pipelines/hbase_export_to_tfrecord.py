@@ -28,6 +28,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("output", help="the shards' prefix")
     parser.add_argument("--column", action="append", required=True, metavar="FAMILY:QUALIFIER")
     arguments, flags = parser.parse_known_args(argv)
+    if not all(":" in column for column in arguments.column):
+        parser.error("--column takes FAMILY:QUALIFIER")
     features = {column: FixedLenFeature([], bytes, optional=True) for column in arguments.column}
     coder = ExampleProtoCoder({"row_key": FixedLenFeature([], bytes), **features})
 

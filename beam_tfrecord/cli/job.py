@@ -33,7 +33,7 @@ def read(pipeline: Any, source: Any, letters: str | None, arguments: argparse.Na
     if isinstance(source, bt.RecordView):
         transform = bt.ReadRecords(arguments.input, source, **options)
     elif isinstance(source, bt.Schema):
-        strict = bool(arguments.schema and not arguments.columns)
+        strict = not arguments.columns
         transform = bt.ReadFromTFRecordBatched(arguments.input, source, strict=strict, **options)
     else:
         transform = bt.ReadTabular(source)
@@ -91,7 +91,12 @@ def _pair_classes(arguments: argparse.Namespace) -> tuple[str, str]:
     side = arguments.records or "value"
     key = arguments.key_class or ("NullWritable" if side == "value" else "BytesWritable")
     value = arguments.value_class or ("NullWritable" if side == "key" else "BytesWritable")
-    return key.removeprefix(_JAVA_PACKAGE), value.removeprefix(_JAVA_PACKAGE)
+    key, value = key.removeprefix(_JAVA_PACKAGE), value.removeprefix(_JAVA_PACKAGE)
+    if side != "pair" and (key if side == "value" else value) != "NullWritable":
+        raise ValueError(
+            f"a record is only the {side}. For a class on each side, pass --records pair"
+        )
+    return key, value
 
 
 def pair_schema(arguments: argparse.Namespace) -> bt.Schema:

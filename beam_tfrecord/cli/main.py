@@ -19,12 +19,14 @@ _AS_FLAGS = {
         "Pass --type COLUMN=int, or --type COLUMN=float to round it"
     ),
     r"Give a schema that has it, or infer one from all the records": (
-        "Give --schema the input and the flags that made the records, or choose with --columns"
+        "Name the features to keep with --columns. Or, for a table, give --schema the input "
+        "and the flags that made the records"
     ),
     r"a null inside a list": (
         "a null inside a list, as where only some of its objects have a key. An Example's lists "
         "have no gaps: see --columns and --type COLUMN=text"
     ),
+    r"struct<base64: \w+>": r"\g<0>. Pass --type COLUMN=bytes to decode it",
     r"\s*\[while running '.*": "",
 }
 _LAST_OF_TRACEBACK = re.compile(r"^(?:\w+\.)*\w*(?:Error|Exception|Misfit|Invalid): (.*)", re.M)

@@ -11,6 +11,7 @@ from beam_tfrecord.cli.arguments import TEXT_FLAGS
 from beam_tfrecord.cli.inputs import RECORD_FORMATS
 
 _COMPARED_RECORDS = 100
+_LAYOUT_FLAGS = {"encoding", "delimiter", "quoting", "skip_rows", "names"}
 
 
 def schema_format(arguments: argparse.Namespace) -> str | None:
@@ -27,8 +28,8 @@ def text_options(arguments: argparse.Namespace) -> dict[str, Any]:
     return {flag: value for flag, value in given.items() if value is not None}
 
 
-def schema_table(arguments: argparse.Namespace) -> bt.TabularFiles:
-    """The table of `--schema`, as converting it with the same flags would read it."""
+def schema_table(arguments: argparse.Namespace, *, input_is_text: bool) -> bt.TabularFiles:
+    """The table of `--schema`. It takes the flags that it needs, as others are the input's."""
     look = partial(
         bt.TabularFiles,
         arguments.schema,
@@ -37,13 +38,26 @@ def schema_table(arguments: argparse.Namespace) -> bt.TabularFiles:
         dead_letters=bool(arguments.dead_letters),
     )
     options = text_options(arguments)
+    if not (input_is_text and options):
+        return look(**options)
+    spellings = {flag: options[flag] for flag in options.keys() - _LAYOUT_FLAGS}
+    with contextlib.suppress(ValueError):
+        if _is_laid_out(table := look(**spellings), options):
+            return table
     try:
         return look(**options)
     except ValueError:
-        if options:  # They may be meant for the input alone, as --names or --encoding often is.
-            with contextlib.suppress(ValueError):
-                return look()
+        with contextlib.suppress(ValueError):
+            return look()
         raise
+
+
+def _is_laid_out(table: bt.TabularFiles, options: dict[str, Any]) -> bool:
+    """A file that needs --names or --delimiter can be read without, but gets wrong names."""
+    names = [name.casefold() for name in table.schema.names]
+    if "names" in options and set(names).isdisjoint(map(str.casefold, options["names"])):
+        return False
+    return not (len(names) == 1 and options.get("delimiter", "\n") in names[0])
 
 
 def written_schema(arguments: argparse.Namespace) -> bt.Schema | None:
@@ -54,7 +68,7 @@ def written_schema(arguments: argparse.Namespace) -> bt.Schema | None:
 def export_schema(arguments: argparse.Namespace) -> bt.Schema:
     """By which Examples become the rows of Parquet or JSON Lines."""
     if schema_format(arguments):
-        schema = schema_table(arguments).schema
+        schema = schema_table(arguments, input_is_text=False).schema
     else:
         schema = written_schema(arguments) or _inferred_schema(arguments)
         schema = schema.select(arguments.columns) if arguments.columns else schema

@@ -51,7 +51,8 @@ def check_flags(arguments: argparse.Namespace, formats: dict[str, str], output: 
         **dict.fromkeys(TEXT_FLAGS, bool(tables & {"csv", "jsonl"})),
         **dict.fromkeys(_CSV_FLAGS, "csv" in tables),
         "sample": bool(given & {"csv", "jsonl"}),
-        **dict.fromkeys(["schema", "columns"], has_columns),
+        "schema": has_columns,
+        "columns": has_columns or (target == "sequencefile" and arguments.records == "pair"),
         **dict.fromkeys(["key_class", "value_class"], target == "sequencefile"),
         "types": has_columns or has_pairs,
         "records": has_pairs or target == "sequencefile",
@@ -70,7 +71,8 @@ def look_at_input(
     types = dict(arguments.types)
     if not formats.keys() <= RECORD_FORMATS:
         (file_format,) = formats
-        table = schema_format(arguments) and schema_table(arguments)
+        is_text = file_format != "parquet"
+        table = schema_format(arguments) and schema_table(arguments, input_is_text=is_text)
         return bt.TabularFiles(
             arguments.input,
             file_format,
@@ -86,7 +88,8 @@ def look_at_input(
     if output.file_format == "sequencefile" and arguments.records == "pair":
         from beam_tfrecord.cli.job import pair_schema
 
-        return pair_schema(arguments)
+        schema = pair_schema(arguments)
+        return schema.select(arguments.columns) if arguments.columns else schema
     view = bt.RecordView(arguments.records, arguments.raw, types, dict(arguments.writable))
     if not arguments.dead_letters:
         for path in formats.values():

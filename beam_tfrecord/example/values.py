@@ -66,6 +66,8 @@ def items_of(value: Any) -> Sequence[Any] | None:
 
 def has_nulls(array: Any) -> bool:
     """Whether an array of Arrow or pandas has nulls, for which NumPy would put NaN."""
+    if hasattr(array, "isna") and hasattr(array, "columns"):
+        return any(has_nulls(column) for _, column in array.items())
     if hasattr(getattr(array, "dtype", None), "na_value"):
         return bool(array.isna().any())
     if hasattr(array, "to_pylist") and hasattr(array, "null_count"):

@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 
 from beam_tfrecord.core.blocks import Block
-from beam_tfrecord.core.patterns import FilePattern
+from beam_tfrecord.core.patterns import FilePattern, match_files
+from beam_tfrecord.core.ranges import ByteRange
 from beam_tfrecord.example.errors import ExampleError
 from beam_tfrecord.example.schema import Schema
 from beam_tfrecord.example.statistics import SchemaAccumulator
-from beam_tfrecord.reading.blocks import read_blocks
+from beam_tfrecord.reading.blocks import BlockReader
 from beam_tfrecord.reading.decoding import place_of
 
 
@@ -16,7 +17,9 @@ def infer_schema(file_pattern: FilePattern, *, sample: int | None = None) -> Sch
 
     A feature that always has one value is a scalar, and one that always has n has the shape [n].
     """
-    return survey_blocks(read_blocks(file_pattern), sample).schema(complete=sample is None)
+    reader, files = BlockReader("tfrecord"), match_files(file_pattern)
+    blocks = (block for file in files for block in reader.read(file.path, ByteRange(), None))
+    return survey_blocks(blocks, sample).schema(complete=sample is None)
 
 
 def survey_blocks(

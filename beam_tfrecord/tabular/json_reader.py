@@ -13,7 +13,9 @@ from beam_tfrecord.tabular.census import Census
 from beam_tfrecord.tabular.jsonl import JsonLines
 from beam_tfrecord.tabular.reader import Part, Reader
 from beam_tfrecord.tabular.rows import Piece, Rows, cut, line_splitter, read_rows
-from beam_tfrecord.tabular.types import all_fields, top_name
+from beam_tfrecord.tabular.types import all_fields, leaf_type, top_name
+
+_BASE64 = pa.struct({"base64": pa.large_string()})
 
 
 class JsonReader(Reader):
@@ -29,6 +31,12 @@ class JsonReader(Reader):
         if unseen := self._lines.expect(path for path, _ in all_fields(request.stated)):
             self.notes.append(f"no line has these keys of the schema: {reprlib.repr(unseen)}")
         self.schema = self._lines.schema
+        for path, field in all_fields(self.schema):
+            if leaf_type(field.type) == _BASE64:
+                name = ".".join(path)
+                self.notes.append(
+                    f"{name!r} is kept as base64 text, which --type {name}=bytes decodes"
+                )
         types, inherited = request.types_for(self.schema.names), request.inherited_rules(censuses)
         for name, census in censuses.items():
             self.rules[name] = inherited.get(name) or (

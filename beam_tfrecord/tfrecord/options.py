@@ -1,10 +1,9 @@
 """Compression settings, under TensorFlow's names and Beam's."""
 
-import copy
 import enum
 import operator
 from collections.abc import Container
-from typing import ClassVar, TypeAlias
+from typing import ClassVar, TypeAlias, TypeGuard
 
 
 class TFRecordCompressionType(enum.IntEnum):
@@ -70,7 +69,7 @@ class TFRecordOptions:
         self.compression_method = compression_method
         self.mem_level = mem_level
         self.compression_strategy = compression_strategy
-        if isinstance(compression_type, TFRecordOptions):
+        if _is_options(compression_type):
             for name in [*_SIZES, *_ZLIB_OPTIONS]:
                 if getattr(self, name) is None:
                     setattr(self, name, getattr(compression_type, name))
@@ -92,7 +91,7 @@ class TFRecordOptions:
 
 def compression_name(options: AnyOptions) -> str | None:
     """Beam's name for the compression, or None where it is left open."""
-    while isinstance(options, TFRecordOptions):
+    while _is_options(options):
         options = options.compression_type
     if not isinstance(options, str | int | None) or options not in _NAMES:
         raise ValueError(
@@ -112,11 +111,16 @@ def settle(options: AnyOptions, compression_type: AnyOptions, name: str) -> TFRe
     if len(given) > 1:
         raise ValueError(f"compression_type={compression_type!r} conflicts with {options!r}")
     by_suffix = (kind for kind, ends in _SUFFIXES.items() if name.lower().endswith(ends))
-    full = [one for one in (options, compression_type) if isinstance(one, TFRecordOptions)]
-    settled = copy.copy(full[0]) if full else TFRecordOptions()
+    full = [one for one in (options, compression_type) if _is_options(one)]
+    settled = TFRecordOptions(full[0] if full else None)
     settled.compression_type = given.pop() if given else next(by_suffix, "uncompressed")
     _check(settled)  # As in TensorFlow, users also set attributes after construction.
     return settled
+
+
+def _is_options(value: object) -> TypeGuard[TFRecordOptions]:
+    """Ours or TensorFlow's, which have the same attributes."""
+    return hasattr(value, "compression_strategy")
 
 
 def _check(options: TFRecordOptions) -> None:

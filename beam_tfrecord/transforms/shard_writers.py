@@ -138,6 +138,12 @@ def _repacked(chunks: Iterable[Chunk]) -> Iterator[Spans]:
 def _in_utc(window: Any) -> str:
     if isinstance(window, GlobalWindow):
         return str(window)
-    # A fraction is shown where there is one, or short windows would share a name.
-    start, end = (edge.to_utc_datetime().isoformat() for edge in (window.start, window.end))
+    try:
+        # A fraction is shown where there is one, or short windows would share a name.
+        start, end = (edge.to_utc_datetime().isoformat() for edge in (window.start, window.end))
+    except OverflowError:  # A runner may drop such a window's commit without a word.
+        raise ValueError(
+            f"the window {window} has no date, as for what a timer or Batch emits when the global "
+            "window ends. Put the stream in windows before that, or use merge_leftovers=False"
+        ) from None
     return f"[{start}, {end})".replace(":", "-")

@@ -175,6 +175,7 @@ def test_parts_that_disagree_are_not_assembled(spec, columns):
         pa.chunked_array([[[1, None]]]),
         pd.Series([2**60 + 1, None], dtype="Int64"),
         pd.array([0.5, None], "Float64"),
+        pd.DataFrame({"a": pd.array([1, None])}),
     ],
 )
 def test_nulls_in_an_array_do_not_become_nan(value):

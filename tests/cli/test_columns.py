@@ -29,7 +29,7 @@ def test_a_nested_name_keeps_that_field_alone(kind):
     assert rows(path, columns=["user.visits.at"]) == [{"user.visits.at": 5}]
     assert rows(path, columns=["user.visits"])[0].keys() == {"user.visits.at", "user.visits.ip"}
     assert len(rows(path, columns=["user.id", "user"])[0]) == 4
-    with pytest.raises(ValueError, match=r"no column 'user\.nope': it has 'user', 'user\.id'"):
+    with pytest.raises(ValueError, match=r"no column 'user\.nope': it has .*'user\.id'"):
         rows(path, columns=["user.nope"])
 
 
@@ -143,11 +143,32 @@ def test_a_nested_twin_in_another_case_is_pointed_out():
     assert files.notes == ["column 'u.ID' is left out, as the input also has 'u.id'"]
 
 
-def test_flags_for_the_layout_of_the_input_need_not_fit_the_schemas_table(succeeds):
-    write("train.csv", "a,b\n1,2.5\n")
-    write("eval.csv", "3,4\n")
-    succeeds("convert", "eval.csv", "o.gz", "--names", "a,b", "--schema", "train.csv")
-    assert features("o.gz") == [{"a": [3], "b": [4.0]}]
+@pytest.mark.parametrize("clean", [True, False])
+@pytest.mark.parametrize(
+    ("name", "text", "flags"),
+    [
+        ("a.csv", "x,2.5\n", "--names ä,b"),
+        ("a.csv", "ä;b\nx;2.5\n", "--delimiter ;"),
+        ("a.csv", "ä~b\nx~2.5\n", "--delimiter ~"),
+        ("a.csv", "Title\nä,b\nx,2.5\n", "--skip-rows 1"),
+        ("a.csv", "ä,b\nx,2.5\n".encode("cp1252"), "--encoding cp1252"),
+        ("a.csv", "ä\tb\nx\t2,5\n", "--decimal ,"),
+        ("a.jsonl", '# export\n{"ä": "x", "b": 2.5}\n', "--skip-rows 1"),
+    ],
+)
+def test_the_schemas_table_takes_the_flags_that_it_needs(succeeds, name, text, flags, clean):
+    schema = write("clean.csv", "ä,b\ny,1.5\nz,3\n") if clean else name
+    succeeds("convert", write(name, text), "o.gz", "--schema", schema, *flags.split())
+    assert features("o.gz") == [{"ä": [b"x"], "b": [2.5]}]
+
+
+def test_pairs_drop_no_feature_unasked(succeeds, fails):
+    succeeds("convert", lines("a.jsonl", {"key": "k", "value": "v", "label": 1}), "a.gz")
+    pairs = "convert", "a.gz", "b.seq", "--records", "pair"
+    assert "feature 'label' is not in the schema" in fails(*pairs)
+    succeeds(*pairs, "--columns", "key,value")
+    assert list(bt.SequenceFileReader("b.seq")) == [(b"k", b"v")]
+    assert "pass --records pair" in fails("convert", "a.gz", "c.seq", "--key-class", "Text")
 
 
 @pytest.mark.parametrize(
@@ -176,6 +197,10 @@ def test_exported_bytes_come_back_as_bytes(fails):
     assert "--type b=bytes" in fails("convert", "a.jsonl", "o")
     found = rows("a.jsonl", types={"b": "bytes", "c": "bytes"})
     assert found == [{"b": b"x", "c": b"y"}, {"b": b"\xff", "c": b"\0"}]
+    (note,) = bt.TabularFiles(lines("b.jsonl", {"b": {"base64": "/w=="}})).notes
+    assert "--type b=bytes" in note
+    parquet("schema", {"b": [b""]})
+    assert "--type COLUMN=bytes" in fails("convert", "b.jsonl", "o", "--schema", "schema")
 
 
 def test_the_way_back_drops_and_blanks_no_feature(succeeds, fails):

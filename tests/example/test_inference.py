@@ -4,6 +4,7 @@ from beam_tfrecord import (
     ExampleError,
     FixedLenFeature,
     FixedLenSequenceFeature,
+    SequenceFileWriter,
     TFRecordWriter,
     VarLenFeature,
     infer_schema,
@@ -110,3 +111,10 @@ def test_features_are_reachable_with_no_schema():
 def test_only_bytes_with_a_feature_are_taken_for_an_example():
     assert is_example(example(x=[1])) and is_example(sequence_example({}, x=[[1]]))
     assert not any(map(is_example, [b"", b"\n\0", b"plain text", b"\x08\x01", example(x=[1])[:-1]]))
+
+
+def test_a_sequence_file_is_refused_as_such(tmp_path):
+    with SequenceFileWriter(tmp_path / "data", "NullWritable", "BytesWritable") as writer:
+        writer.write(None, b"")
+    with pytest.raises(ValueError, match="it is a SequenceFile"):
+        infer_schema(tmp_path)

@@ -2,10 +2,16 @@ import gzip
 import hashlib
 import random
 import zlib
+from types import SimpleNamespace
 
 import pytest
 
-from beam_tfrecord import TFRecordCompressionType, TFRecordOptions, tf_record_iterator
+from beam_tfrecord import (
+    TFRecordCompressionType,
+    TFRecordOptions,
+    TFRecordWriter,
+    tf_record_iterator,
+)
 from tests.support import CORPUS, corpus_json, needs_corpus
 from tests.tfrecord.files import framed, read, some_records, write
 
@@ -131,3 +137,12 @@ def test_default_gzip_is_within_three_percent_of_level_six(tmp_path, kinds):
     records = [record for kind in kinds.split() for record in makers[kind]()]
     size = write(tmp_path / "a.gz", records).stat().st_size
     assert size <= 1.03 * len(gzip.compress(framed(records), 6))
+
+
+def test_tensorflows_own_options_are_taken_by_their_attributes(tmp_path):
+    ours = TFRecordOptions("ZLIB", compression_level=1)
+    for name, options in [("ours", ours), ("theirs", SimpleNamespace(**vars(ours)))]:
+        with TFRecordWriter(tmp_path / name, options) as writer:
+            writer.write(b"record" * 100)
+        assert list(tf_record_iterator(tmp_path / name, options)) == [b"record" * 100]
+    assert (tmp_path / "theirs").read_bytes() == (tmp_path / "ours").read_bytes()

@@ -5,7 +5,7 @@ from apache_beam.testing.util import assert_that, equal_to
 from apache_beam.transforms import trigger
 from apache_beam.transforms.window import FixedWindows, GlobalWindows, Sessions, TimestampedValue
 
-from beam_tfrecord import WriteToTFRecord
+from beam_tfrecord import Batch, Unbatch, WriteToTFRecord
 from beam_tfrecord.sharding.storage import LocalStorage
 from tests.support import RUNNERS, pipeline
 from tests.transforms.test_sink import everything, shards
@@ -159,3 +159,10 @@ def test_a_replay_removes_the_late_panes_of_the_earlier_run(tmp_path):
         with streaming() as p:
             p | source | WriteToTFRecord(tmp_path / "x", triggering_frequency=60)
     assert everything(tmp_path) == [b"a", b"b", b"c", b"late", b"later"]
+
+
+def test_the_batch_that_ends_a_global_window_is_not_lost_silently(tmp_path):
+    events = test_stream.TestStream().add_elements([TimestampedValue(b"a", n) for n in range(3)])
+    with pytest.raises(Exception, match="has no date"), streaming() as p:
+        records = p | events.advance_watermark_to_infinity() | Batch(2) | Unbatch()
+        records | WriteToTFRecord(tmp_path / "x", triggering_frequency=5)
