@@ -10,6 +10,8 @@ from setuptools.command.build_ext import build_ext
 KERNELS = sorted(Path("beam_tfrecord").glob("*/_[!_]*.py"))
 # Debug information doubles the time of the build, and the PLT slows each call into Python.
 FLAGS = ["-g0", "-fno-plt"]
+if os.name == "nt":  # Its compiler has none of these.
+    FLAGS = ["/D__builtin_prefetch=(void)"]
 
 
 class BuildBesideSources(build_ext):

@@ -24,6 +24,9 @@ cdef enum:
 cdef extern from "Python.h":
     Py_ssize_t PyDict_GET_SIZE(object) noexcept
 
+cdef extern from *:
+    void __builtin_prefetch(const void* any_address) noexcept
+
 cdef object ARRAY
 cdef object OBJECT
 
@@ -67,6 +70,11 @@ cdef inline void copy(char* target, char* source, Py_ssize_t size, bint objects)
         Py_XINCREF(new[index])
         Py_XDECREF(old[index])
         old[index] = new[index]
+
+
+cdef inline void prefetch_beyond(PyObject* item) noexcept:
+    """Objects made together lie together, and the processor does not look past a page's end."""
+    __builtin_prefetch(<char*>item + 4096)
 
 
 cdef inline char* at(char* data, Py_ssize_t offset) noexcept:

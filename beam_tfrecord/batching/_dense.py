@@ -20,6 +20,7 @@ from cython.cimports.beam_tfrecord.batching._arrays import (
     copy,
     dtype_of,
     fields,
+    prefetch_beyond,
     readable,
     size_of,
 )
@@ -39,6 +40,8 @@ _empty = np.empty
 
 
 @cython.final
+@cython.no_gc
+@cython.freelist(2)
 @cython.cclass
 class _Survey:
     """Finds the longest size along each axis, and a value that stands for the dtype."""
@@ -92,6 +95,8 @@ class _Survey:
 
 
 @cython.final
+@cython.no_gc
+@cython.freelist(2)
 @cython.cclass
 class _Filler:
     """Writes into a batch. Unless `exact`, a value may be shorter than its place."""
@@ -115,7 +120,8 @@ class _Filler:
         known = self.dtype if self.dtype is _INT64 or self.dtype is OBJECT else dtype_of(batch)
         if known is None:
             raise TypeError(f"a batch cannot have the dtype {self.dtype}")
-        self.objects, self.itemsize = known is OBJECT, batch.itemsize
+        self.objects = known is OBJECT
+        self.itemsize = 8 if known is _INT64 or known is _FLOAT64 else batch.itemsize
         step: cython.Py_ssize_t = self.itemsize
         axis: cython.int
         for axis in range(self.target.rank - 1, -1, -1):
@@ -313,6 +319,7 @@ def _put_ints(items: list[Any], target: cython.p_longlong) -> cython.Py_ssize_t:
     try:
         for index in range(len(items)):
             item: Borrowed = PyList_GET_ITEM(items, index)
+            prefetch_beyond(item)
             if cython.cast(object, item.ob_type) is not int:
                 return index
             target[index] = cython.cast(cython.longlong, cython.cast(object, item))
@@ -328,6 +335,7 @@ def _put_floats(items: list[Any], target: cython.p_double) -> cython.Py_ssize_t:
     index: cython.Py_ssize_t
     for index in range(len(items)):
         item: Borrowed = PyList_GET_ITEM(items, index)
+        prefetch_beyond(item)
         if cython.cast(object, item.ob_type) is not float:
             return index
         target[index] = PyFloat_AS_DOUBLE(cython.cast(object, item))

@@ -1,17 +1,18 @@
-"""Turns a list of tuples or dicts into one list for each field."""
+"""Turns a list of tuples or dicts into one list for each field, or one batch."""
 
 from __future__ import annotations
 
 from typing import Any
 
 import cython
-from cython.cimports.beam_tfrecord.batching._arrays import PyDict_GET_SIZE
+from cython.cimports.beam_tfrecord.batching._arrays import PyDict_GET_SIZE, prefetch_beyond
 from cython.cimports.cpython.dict import PyDict_GetItemWithError, PyDict_Next
 from cython.cimports.cpython.list import PyList_GET_ITEM, PyList_New, PyList_SET_ITEM
 from cython.cimports.cpython.ref import Py_INCREF, PyObject
 from cython.cimports.cpython.tuple import PyTuple_GET_ITEM
 
 
+@cython.ccall
 def transpose_dicts(rows: list[Any], keys: tuple[Any, ...]) -> list[list[Any]] | None:
     """None unless each row is a plain dict with just these keys."""
     count: cython.Py_ssize_t = len(rows)
@@ -35,8 +36,24 @@ def transpose_dicts(rows: list[Any], keys: tuple[Any, ...]) -> list[list[Any]] |
                 value = PyDict_GetItemWithError(row, keys[field])
                 if value == cython.NULL:
                     return None
+            prefetch_beyond(value)
             _put(columns, field, index, cython.cast(object, value))
     return columns
+
+
+def join_dicts(
+    rows: list[Any], keys: tuple[Any, ...], quick: Any, joiners: list[Any]
+) -> dict[Any, Any] | None:
+    """Joins each field's values by `quick`, if given, and by its joiner if that declines."""
+    columns = transpose_dicts(rows, keys)
+    if columns is None:
+        return None
+    joined = {}
+    field: cython.Py_ssize_t
+    for field in range(len(keys)):
+        batch = None if quick is None else quick(columns[field])
+        joined[keys[field]] = joiners[field](columns[field]) if batch is None else batch
+    return joined
 
 
 def transpose_tuples(

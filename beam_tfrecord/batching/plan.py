@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from operator import call
 from typing import Any
 
-from beam_tfrecord.batching._transpose import transpose_dicts
+from beam_tfrecord.batching._dense import stack
+from beam_tfrecord.batching._transpose import join_dicts
 from beam_tfrecord.batching.columns import Column, SparseColumn
 from beam_tfrecord.batching.components import Component, Padded, Sparse, Stacked
 from beam_tfrecord.batching.options import Options, parse_shape
@@ -41,11 +42,13 @@ class Plan:
             else:
                 self._components.append(Stacked(name, default))
         self._joiners = [component.from_leaves for component in self._components]
+        # For flat dicts, a Python frame for each field would cost as much as its values do.
+        self._keys = None if self._with_lengths else structure.plain_keys
+        self._quick = stack if all(type(one) is Stacked for one in self._components) else None
 
     def from_elements(self, elements: list[Any]) -> Any:
-        keys = None if self._with_lengths else self._structure.plain_keys
-        if keys and (columns := transpose_dicts(elements, keys)):
-            return dict(zip(keys, map(call, self._joiners, columns)))  # noqa: B905
+        if self._keys and (batch := join_dicts(elements, self._keys, self._quick, self._joiners)):
+            return batch
         if self._structure.is_leaf and not self._with_lengths:
             return self._components[0].from_leaves(elements)
         return self._build(map(call, self._joiners, self._structure.split(elements)))
