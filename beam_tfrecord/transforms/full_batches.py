@@ -9,9 +9,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import apache_beam as beam
+from apache_beam.runners.direct.direct_runner import BundleBasedDirectRunner, SwitchingDirectRunner
 from apache_beam.transforms import userstate
 from apache_beam.transforms.timeutil import TimeDomain
-from apache_beam.transforms.trigger import AccumulationMode, DefaultTrigger
+from apache_beam.transforms.trigger import (
+    AccumulationMode,
+    AfterCount,
+    AfterWatermark,
+    DefaultTrigger,
+)
 from apache_beam.transforms.window import GlobalWindows
 from apache_beam.utils.windowed_value import WindowedValue
 
@@ -22,6 +28,7 @@ from beam_tfrecord.batching.options import Options
 # A bundle that meets more windows and buckets than this passes its leftovers on early.
 MAX_OPEN_BATCHES = 1000
 
+_DIRECT_RUNNERS = BundleBasedDirectRunner, SwitchingDirectRunner
 _LEFTOVERS = "leftovers"
 # A bucket's number and elements, or tables, that do not fill a batch.
 _Leftovers = tuple[int, Any]
@@ -52,6 +59,9 @@ def full_batches(
     if elements.is_bounded and fires_once:
         rest = _batch_groups(leftovers, options)
     else:
+        is_direct = isinstance(elements.pipeline.runner, _DIRECT_RUNNERS)
+        if is_direct and not elements.is_bounded and not options[0].drop_remainder:
+            leftovers = _with_window_ends(leftovers)
         rest = leftovers | "BatchLeftovers" >> beam.ParDo(_BatchAsTheyCome(options))
     parts = [outputs.batches | "Wrap" >> beam.Map(_Whole), rest | "WrapRest" >> beam.Map(_Whole)]
     return parts | beam.Flatten() | "Unwrap" >> beam.Map(_unwrap)
@@ -71,6 +81,32 @@ def _unwrap(whole: _Whole) -> Any:
 def _as_leftovers(element: Any, buckets: Buckets | None) -> Iterator[_Leftovers]:
     for bucket, rows in buckets.route(element) if buckets else [(0, element)]:
         yield bucket, [rows]
+
+
+def _with_window_ends(leftovers: beam.PCollection) -> beam.PCollection:
+    """Adds `(bucket, None)` as each window ends.
+
+    On the direct runner a timer does not hold the watermark, so later steps drop what it emits.
+    """
+    at_the_end = beam.WindowInto(
+        leftovers.windowing.windowfn,
+        AfterWatermark(late=AfterCount(1)),
+        AccumulationMode.DISCARDING,
+        allowed_lateness=leftovers.windowing.allowed_lateness,
+    )
+    ends = (
+        leftovers
+        | "Mark" >> beam.MapTuple(_as_end).with_output_types(_Leftovers)
+        | "Untrigger" >> at_the_end
+        | "AwaitEnd" >> beam.GroupByKey()
+        | "End" >> beam.MapTuple(_as_end).with_output_types(_Leftovers)
+    )
+    ends._windowing = leftovers.windowing  # As Reshuffle restores it. Flatten wants them equal.
+    return [leftovers, ends] | "WithEnds" >> beam.Flatten()
+
+
+def _as_end(bucket: int, _: Any) -> _Leftovers:
+    return bucket, None
 
 
 def _batch_groups(leftovers: beam.PCollection, options: list[Options]) -> beam.PCollection:
@@ -154,6 +190,9 @@ class _BatchAsTheyCome(beam.DoFn):
         window_end: Any = beam.DoFn.TimerParam(WINDOW_END),  # noqa: B008
     ) -> Iterator[Any]:
         bucket, elements = leftovers
+        if elements is None:
+            yield from self.flush(bucket, waiting, rows)
+            return
         options = self._options[bucket]
         count = (rows.read() or 0) + count_rows(elements)
         if count >= options.batch_size:

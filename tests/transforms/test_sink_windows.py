@@ -161,6 +161,18 @@ def test_a_replay_removes_the_late_panes_of_the_earlier_run(tmp_path):
     assert everything(tmp_path) == [b"a", b"b", b"c", b"late", b"later"]
 
 
+@pytest.mark.parametrize("panes", [{}, {"trigger": trigger.Repeatedly(trigger.AfterCount(1))}])
+def test_each_windows_last_batch_is_written_though_the_watermark_jumps(tmp_path, panes):
+    records = [TimestampedValue(b"%d" % n, n) for n in (1, 2, 3, 61)]
+    events = test_stream.TestStream().add_elements(records).advance_watermark_to_infinity()
+    windows = beam.WindowInto(
+        MINUTES, accumulation_mode=trigger.AccumulationMode.DISCARDING, **panes
+    )
+    with streaming() as p:
+        p | events | windows | Batch(2) | Unbatch() | WriteToTFRecord(tmp_path / "x")
+    assert sorted(everything(tmp_path)) == [b"1", b"2", b"3", b"61"]
+
+
 def test_the_batch_that_ends_a_global_window_is_not_lost_silently(tmp_path):
     events = test_stream.TestStream().add_elements([TimestampedValue(b"a", n) for n in range(3)])
     with pytest.raises(Exception, match="has no date"), streaming() as p:
