@@ -43,6 +43,13 @@ class BlockReader:
         with open_source(path) as source:
             yield from self._read(source, owned, on_damage)
 
+    def read_files(
+        self, pattern: FilePattern, owned: ByteRange, on_damage: OnDamage | None
+    ) -> Iterator[Block]:
+        """A pattern with no match is an error at once."""
+        files = match_files(pattern)
+        return (block for file in files for block in self.read(file.path, owned, on_damage))
+
     def _read(
         self, source: Source, owned: ByteRange, on_damage: OnDamage | None
     ) -> Iterator[Block]:
@@ -81,9 +88,7 @@ def read_blocks(
     `on_damage` and is skipped. Every checksum is checked, the gzip trailer's included.
     """
     reader = BlockReader(max_record_bytes=max_record_bytes)
-    owned = ByteRange(start, end)
-    files = match_files(path)
-    return (block for file in files for block in reader.read(file.path, owned, on_damage))
+    return reader.read_files(path, ByteRange(start, end), on_damage)
 
 
 def tf_record_iterator(
@@ -91,7 +96,4 @@ def tf_record_iterator(
 ) -> Iterator[bytes]:
     """Yields the records of TFRecord files in order. With no type given, it detects compression."""
     reader = BlockReader("tfrecord", compression_name(options), max_record_bytes)
-    files = match_files(path)
-    return chain.from_iterable(
-        block for file in files for block in reader.read(file.path, ByteRange(), None)
-    )
+    return chain.from_iterable(reader.read_files(path, ByteRange(), None))

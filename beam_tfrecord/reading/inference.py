@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from beam_tfrecord.core.blocks import Block
-from beam_tfrecord.core.patterns import FilePattern, match_files
+from beam_tfrecord.core.patterns import FilePattern
 from beam_tfrecord.core.ranges import ByteRange
 from beam_tfrecord.example.errors import ExampleError
 from beam_tfrecord.example.schema import Schema
@@ -17,8 +17,7 @@ def infer_schema(file_pattern: FilePattern, *, sample: int | None = None) -> Sch
 
     A feature that always has one value is a scalar, and one that always has n has the shape [n].
     """
-    reader, files = BlockReader("tfrecord"), match_files(file_pattern)
-    blocks = (block for file in files for block in reader.read(file.path, ByteRange(), None))
+    blocks = BlockReader("tfrecord").read_files(file_pattern, ByteRange(), None)
     return survey_blocks(blocks, sample).schema(complete=sample is None)
 
 

@@ -10,13 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
-_SCALARS = {
-    bool: pa.bool_(),
-    int: pa.int64(),
-    float: pa.float64(),
-    str: pa.large_string(),
-    bytes: pa.large_binary(),
-}
+from beam_tfrecord.core.scalars import SCALAR_TYPES
 
 
 def infer_array(values: list[Any], structs: bool = False) -> pa.Array:
@@ -30,7 +24,7 @@ def infer_array(values: list[Any], structs: bool = False) -> pa.Array:
         return _union(values, structs)
     (kind,) = kinds
     if not issubclass(kind, list | tuple | dict) and not dataclasses.is_dataclass(kind):
-        return pa.array(values, _SCALARS.get(kind))
+        return pa.array(values, SCALAR_TYPES.get(kind))
     if has_nulls:
         places = accumulate(value is not None for value in values)
         indices = [None if v is None else n - 1 for v, n in zip(values, places, strict=True)]

@@ -104,7 +104,10 @@ class Census:
             self._note(DATE, "no one --date-format fits the column, so it is kept as written")
         if not self._is_numeric(lenient):
             return Rule(text)
-        decimal = self._decimal(semicolons, strict=not lenient)
+        decimal = self._decimal(semicolons)
+        if self._options.decimal and not lenient:
+            for kind in filter(self._has, set(_NUMERIC) - set(NUMBERS[decimal])):
+                raise self._doubt(kind, f"which --decimal {decimal} cannot read", "--dead-letters")
         if self._has(MISSING):
             self._note(MISSING, "such cells are read as missing")
         fractions = (DECIMAL, THOUSAND, SPECIAL) if decimal == "." else (COMMA, EITHER, SPECIAL)
@@ -164,11 +167,9 @@ class Census:
             "--dead-letters to set such rows aside, --skip-rows if the header is further down",
         )
 
-    def _decimal(self, semicolons: bool, *, strict: bool = False) -> str:
-        if decimal := self._options.decimal:
-            for kind in filter(self._has, set(_NUMERIC) - set(NUMBERS[decimal]) if strict else ()):
-                raise self._doubt(kind, f"which --decimal {decimal} cannot read", "--dead-letters")
-            return decimal
+    def _decimal(self, semicolons: bool) -> str:
+        if self._options.decimal:
+            return self._options.decimal
         point, comma = self._has(DECIMAL, GROUPED), self._has(COMMA, POINTS)
         # Elsewhere than between semicolons, 1,2 may as well be a list.
         if comma and not point and semicolons:

@@ -102,7 +102,7 @@ class TabularFiles:
         }
         self._as_text = request.verbatim(found)
         self._sources = _sources(columns, list(found))
-        self.notes += _twins_left_out(columns or (), found.values())
+        self.notes += _twins_left_out(columns, found.values()) if columns else ()
         own = pa.schema(found[name].with_name(key) for key, name in self._sources.items())
         _refuse_numbers_as_times(own, chosen)
         if given is None:
@@ -127,12 +127,12 @@ class TabularFiles:
 
     def _typed_partitions(self, patterns: list[str], request: Request) -> dict[str, pa.Array]:
         columns = partition_columns(patterns, self.files)
-        typed = {}
+        types, typed = request.types_for(columns), {}
         for name, values in columns.items():
             if same_column(name, self._reader.schema.names) or not request.wants(name):
                 continue
             typed[name] = values
-            if (stated := request.types_for(columns).get(name)) is not None:
+            if (stated := types.get(name)) is not None:
                 texts = values.cast(pa.large_string())
                 typed[name], misfits = Rule(stated, stated=True).apply(texts)
                 for index in np.flatnonzero(misfits).tolist():

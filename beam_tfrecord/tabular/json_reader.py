@@ -1,6 +1,7 @@
 """Reads JSON Lines files, with the keys and the types that a look at their lines finds."""
 
 import reprlib
+import shlex
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -34,9 +35,8 @@ class JsonReader(Reader):
         for path, field in all_fields(self.schema):
             if leaf_type(field.type) == _BASE64:
                 name = ".".join(path)
-                self.notes.append(
-                    f"{name!r} is kept as base64 text, which --type {name}=bytes decodes"
-                )
+                flag = "--type " + shlex.quote(f"{name}=bytes")
+                self.notes.append(f"{name!r} is kept as base64 text, which {flag} decodes")
         types, inherited = request.types_for(self.schema.names), request.inherited_rules(censuses)
         for name, census in censuses.items():
             self.rules[name] = inherited.get(name) or (

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.json
 
+from beam_tfrecord.core.scalars import SCALAR_TYPES
 from beam_tfrecord.tabular.types import same_column, top_name
 
 MAX_DEPTH = 32
@@ -22,13 +22,6 @@ _KINDS = {
     bytes: "bytes",
     list: "a list",
     dict: "an object",
-}
-_SCALARS = {
-    bool: pa.bool_(),
-    int: pa.int64(),
-    float: pa.float64(),
-    str: pa.large_string(),
-    bytes: pa.large_binary(),
 }
 
 
@@ -49,7 +42,7 @@ class Shape:
             return pa.struct({key: child.to_arrow() for key, child in self.children.items()})
         if self.kind is list:
             return pa.list_(self.children.get("", Shape()).to_arrow())
-        return _SCALARS[self.kind] if self.kind else pa.null()
+        return SCALAR_TYPES[self.kind] if self.kind else pa.null()
 
     def leaves(self) -> int:
         return sum(child.leaves() for child in self.children.values()) or 1

@@ -90,7 +90,7 @@ class Reader(ABC):
     def read(self, piece: Piece, on_damage: OnDamage | None) -> Iterator[Part]: ...
 
     def _sampled(
-        self, runs: Iterable[tuple[Rows, Any]], is_enough: Callable[[], bool] = lambda: True
+        self, runs: Iterable[tuple[Rows, Any]], is_enough: Callable[[], bool]
     ) -> Iterator[tuple[Rows, Any]]:
         left = self.request.options.sample
         for rows, columns in runs:

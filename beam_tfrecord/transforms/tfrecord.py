@@ -241,9 +241,8 @@ def _as_values(coder: Any) -> tuple[Decode, Any]:
     """How to decode a block, and the type of the elements."""
     if type(coder) is BytesCoder:
         return lambda block, on_damage: block.records, bytes
-    return partial(decode_values, _checked(coder, "decode")), getattr(
-        coder, "row_type", None
-    ) or Any
+    decode = partial(decode_values, _checked(coder, "decode"))
+    return decode, getattr(coder, "row_type", None) or Any
 
 
 def _as_tables(block: Block, on_damage: OnDamage | None, coder: ProtoCoder) -> Iterator[pa.Table]:
